@@ -1,0 +1,141 @@
+// The C++ client of fftd. Results arrive through handlers, so neither side has to hold them.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "fftd/messages.hpp"
+
+#pragma GCC visibility push(default)
+namespace fftd {
+
+/// Settings by name, each as it would be typed in YAML.
+using SettingValues = std::map<std::string, std::string>;
+
+/// Rows, valid until the handler returns.
+struct Result : ResultInfo {
+  std::span<const std::byte> data;
+
+  /// `Value` must match `dtype`: float, double, or std::complex of either.
+  template <class Value>
+  [[nodiscard]] std::span<const Value> values() const {
+    return {reinterpret_cast<const Value*>(data.data()), data.size() / sizeof(Value)};
+  }
+};
+
+/// Called on the client's thread, from within any call that waits. They must not call the client.
+struct Handlers {
+  std::function<void(const Result&)> on_result;
+  std::function<void(const Gap&)> on_gap;
+};
+
+struct StreamRequest {
+  /// Made up if empty.
+  std::string name;
+  std::string pipeline;
+  /// These override the pipeline's.
+  SettingValues settings;
+  /// Shared memory only: the least size of the sample ring and of the row ring. Zero leaves it to the daemon.
+  std::uint64_t ring_bytes = 0;
+};
+
+struct StreamInfo {
+  /// Every setting, resolved.
+  SettingValues settings;
+  /// "gpu" or "cpu".
+  std::string backend;
+  std::uint64_t window_bytes = 0;
+  std::uint64_t max_block_bytes = 0;
+};
+
+struct ClientOptions {
+  /// How long the daemon may stay silent, pings included, before a call throws ErrorCode::timeout.
+  std::chrono::milliseconds timeout{5000};
+};
+
+namespace client {
+class Link;
+class LinkedStream;
+}  // namespace client
+
+/// One stream of samples. It must not outlive its Client. Every call may throw Error.
+class Stream {
+ public:
+  Stream(Stream&& other) noexcept;
+  Stream& operator=(Stream&& other) noexcept;
+  /// Abandons the stream if it was not closed.
+  ~Stream();
+
+  [[nodiscard]] const StreamInfo& info() const;
+
+  /// Sends any number of bytes, waiting while the window is full.
+  void write(std::span<const std::byte> samples, const Labels& labels = {});
+
+  /// Like write, but over ZeroMQ it makes no copy: `owner` is held until the bytes have left.
+  void write_shared(std::span<const std::byte> samples, const std::shared_ptr<const void>& owner,
+                    const Labels& labels = {});
+
+  /// Room for at most `max_block_bytes`, to be filled in place. With shared memory the GPU reads it there.
+  std::span<std::byte> reserve(std::size_t bytes);
+  /// Sends the first `bytes` of what was reserved.
+  void commit(std::size_t bytes, const Labels& labels = {});
+
+  /// Hands the remaining results to the handlers, and returns the stream's account.
+  Closed close();
+
+ private:
+  friend class Client;
+  explicit Stream(std::unique_ptr<client::LinkedStream> linked);
+
+  std::unique_ptr<client::LinkedStream> linked_;
+};
+
+/// A connection to a daemon. It and its streams belong to one thread at a time.
+///
+/// When a ZeroMQ connection is lost and comes back, streams reopen by themselves. The samples that went
+/// unanswered are reported as a gap with GapReason::disconnected, and indices carry on after it.
+class Client {
+ public:
+  /// `tcp://HOST:PORT` or `ipc://PATH` for ZeroMQ; `shm://PATH` for the socket of `listen.shared_memory`.
+  explicit Client(const std::string& endpoint, ClientOptions options = {});
+  Client(Client&& other) noexcept;
+  Client& operator=(Client&& other) noexcept;
+  ~Client();
+
+  Stream open(const StreamRequest& request, Handlers handlers);
+
+  /// Calls the handlers for what has arrived, waiting up to `timeout` for the first message. False if none
+  /// came.
+  bool poll(std::chrono::nanoseconds timeout = {});
+
+ private:
+  std::unique_ptr<client::Link> link_;
+};
+
+/// A listener on `listen.publish`. Holes in `seq` show what it was too slow for.
+class Subscriber {
+ public:
+  /// `topic_prefix` is empty, `PIPELINE/` or `PIPELINE/STREAM/`.
+  Subscriber(const std::string& endpoint, const std::string& topic_prefix);
+  Subscriber(Subscriber&& other) noexcept;
+  Subscriber& operator=(Subscriber&& other) noexcept;
+  ~Subscriber();
+
+  /// Hands one message to `handlers`. False if none came within `timeout`.
+  bool poll(const Handlers& handlers, std::chrono::milliseconds timeout);
+
+  /// Of the message that is being handled, or was last.
+  [[nodiscard]] const std::string& topic() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace fftd
+#pragma GCC visibility pop

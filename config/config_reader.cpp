@@ -1,0 +1,209 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+#include <set>
+#include <system_error>
+
+#include "config/daemon_config.hpp"
+#include "config/endpoint.hpp"
+#include "config/yaml_mapping.hpp"
+
+namespace fftd {
+namespace {
+
+constexpr std::uint64_t kLargestFile = kMiB;
+constexpr std::uint64_t kMostMemory = 16384 * kGiB;
+
+/// Checks each address that the daemon would listen on, against `security` and against the others.
+class Listeners {
+ public:
+  explicit Listeners(SecurityConfig security) : security_(security) {}
+
+  std::string add_endpoint(const YamlEntry& entry) {
+    const ZmqEndpoint endpoint = entry.parse(parse_zmq_endpoint);
+    if (endpoint.tcp) {
+      add_address(entry, *endpoint.tcp);
+    } else {
+      claim(entry, endpoint.text);
+    }
+    return endpoint.text;
+  }
+
+  void add_address(const YamlEntry& entry, const HostPort& address) {
+    if (!address.is_loopback() && !security_.open) {
+      entry.refuse(
+          fmt::format("{} is {}, which other hosts can reach; expected a loopback address, or "
+                      "`security: {{open: true}}` to serve anyone",
+                      entry.key(), printable(entry.text())));
+    }
+    if (address.port != 0) claim(entry, fmt::format("{}:{}", address.host, address.port));
+  }
+
+  void claim(const YamlEntry& entry, const std::string& address) {
+    if (!taken_.insert(address).second) {
+      entry.refuse(fmt::format("{} is {}, which is listened on twice; expected an address of its own",
+                               entry.key(), printable(entry.text())));
+    }
+  }
+
+ private:
+  SecurityConfig security_;
+  std::set<std::string> taken_;
+};
+
+ListenConfig read_listen(const YamlEntry& section, Listeners& listeners) {
+  ListenConfig listen;
+  for (const YamlEntry& entry : section.entries(Names<4>{"ingest", "publish", "monitor", "shared_memory"})) {
+    if (entry.key() == "monitor") {
+      listen.monitor = entry.is_null() ? std::nullopt : std::optional(entry.text());
+      if (listen.monitor) listeners.add_address(entry, entry.parse(parse_host_port));
+    } else if (entry.key() == "shared_memory") {
+      if (entry.is_null()) continue;
+      listen.shared_memory = entry.parse(parse_socket_path);
+      listeners.claim(entry, "ipc://" + entry.text());
+    } else {
+      std::vector<std::string>& endpoints = entry.key() == "ingest" ? listen.ingest : listen.publish;
+      endpoints.clear();
+      for (const YamlEntry& item : entry.items()) endpoints.push_back(listeners.add_endpoint(item));
+    }
+  }
+  return listen;
+}
+
+std::optional<std::uint32_t> parse_multiprocessors(std::string_view text) {
+  try {
+    return lower_case(text) == "all" ? std::nullopt
+                                     : std::optional<std::uint32_t>(parse_whole(text, 1, 4096));
+  } catch (const Expected& expected) {
+    throw Expected(fmt::format("all, or {}", expected.what()));
+  }
+}
+
+EngineConfig read_engine(const YamlEntry& section) {
+  EngineConfig engine;
+  for (const YamlEntry& entry :
+       section.entries(Names<4>{"backend", "device", "buffers", "multiprocessors"})) {
+    if (entry.key() == "backend") engine.backend = entry.parse(parse_enum<BackendChoice>);
+    if (entry.key() == "device") engine.device = entry.parse(parse_whole, 0, 255);
+    if (entry.key() == "buffers") engine.buffers = entry.parse(parse_whole, 1, 16);
+    if (entry.key() == "multiprocessors") engine.multiprocessors = entry.parse(parse_multiprocessors);
+  }
+  return engine;
+}
+
+Limits read_limits(const YamlEntry& section) {
+  Limits limits;
+  for (const YamlEntry& entry : section.entries(
+           Names<5>{"max_block_bytes", "max_streams", "max_connections", "memory", "gpu_memory"})) {
+    if (entry.key() == "max_block_bytes") limits.max_block_bytes = entry.parse(parse_bytes, kKiB, kGiB);
+    if (entry.key() == "max_streams") limits.max_streams = entry.parse(parse_whole, 1, 65536);
+    if (entry.key() == "max_connections") limits.max_connections = entry.parse(parse_whole, 1, 65536);
+    if (entry.key() == "memory") limits.memory = entry.parse(parse_bytes, kMiB, kMostMemory);
+    if (entry.key() == "gpu_memory") limits.gpu_memory = entry.parse(parse_bytes, kMiB, kMostMemory);
+  }
+  return limits;
+}
+
+SecurityConfig read_security(const YamlEntry& section) {
+  SecurityConfig security;
+  for (const YamlEntry& entry : section.entries(Names<1>{"open"})) security.open = entry.parse(parse_bool);
+  return security;
+}
+
+/// `socket_types` names the queueing type, then the broadcasting one.
+BareSocketConfig read_bare_socket(const YamlEntry& section, const Names<2>& socket_types,
+                                  Listeners& listeners) {
+  BareSocketConfig socket;
+  for (const YamlEntry& entry : section.entries(Names<4>{"socket", "connect", "bind", "key"})) {
+    if (entry.key() == "socket") socket.broadcast = entry.parse(parse_choice, socket_types) == 1;
+    if (entry.key() == "key") socket.key = entry.text();
+    if (entry.key() == "connect" || entry.key() == "bind") {
+      if (!socket.endpoint.empty()) entry.refuse("connect and bind are both given; expected one of them");
+      socket.bind = entry.key() == "bind";
+      socket.endpoint = socket.bind ? listeners.add_endpoint(entry) : entry.parse(parse_zmq_endpoint).text;
+    }
+  }
+  if (socket.endpoint.empty()) section.refuse(section.key() + " has no endpoint; expected connect or bind");
+  if (!socket.key.empty() && !socket.broadcast) {
+    section.refuse(fmt::format("{} has a key, which needs socket {}", section.key(), socket_types[1]));
+  }
+  return socket;
+}
+
+PipelineConfig read_pipeline(const YamlEntry& section, Listeners& listeners) {
+  if (!is_valid_name(section.key()) || section.key() == kAdhocPipeline) {
+    section.refuse(fmt::format("a pipeline is named {}; expected {}, other than {}", printable(section.key()),
+                               kNameRule, kAdhocPipeline));
+  }
+  std::vector<std::string_view> keys;
+  for (const SettingDefinition& definition : setting_definitions()) keys.push_back(definition.name);
+  keys.insert(keys.end(), {"source", "sink"});
+
+  PipelineConfig pipeline;
+  SettingValues values;
+  const std::vector<YamlEntry> entries = section.entries(keys);
+  const auto entry_of = [&](const std::string& key) -> const YamlEntry& {
+    const auto found = std::ranges::find(entries, key, &YamlEntry::key);
+    return found != entries.end() ? *found : section;
+  };
+  for (const YamlEntry& entry : entries) {
+    if (entry.key() == "source") {
+      pipeline.source = read_bare_socket(entry, {"pull", "sub"}, listeners);
+    } else if (entry.key() == "sink") {
+      pipeline.sink = read_bare_socket(entry, {"push", "pub"}, listeners);
+    } else if (entry.key() != "deadline" || !entry.is_null()) {
+      values[entry.key()] = entry.text();
+    }
+  }
+  if (pipeline.sink && !pipeline.source) entry_of("sink").refuse("sink needs a source in the same pipeline");
+  try {
+    pipeline.settings = resolve_settings(values);
+    if (!pipeline.source) require_destination(pipeline.settings);
+  } catch (const BadSetting& error) {
+    entry_of(error.key()).refuse(error.what());
+  }
+  return pipeline;
+}
+
+}  // namespace
+
+DaemonConfig parse_config(const std::string& yaml, const std::string& file_name) {
+  const std::vector<YamlEntry> sections =
+      YamlEntry::document(yaml, file_name)
+          .entries(Names<5>{"listen", "engine", "limits", "security", "pipelines"});
+  DaemonConfig config;
+  for (const YamlEntry& section : sections) {
+    if (section.key() == "engine") config.engine = read_engine(section);
+    if (section.key() == "limits") config.limits = read_limits(section);
+    if (section.key() == "security") config.security = read_security(section);
+  }
+  Listeners listeners(config.security);
+  for (const YamlEntry& section : sections) {
+    if (section.key() == "listen") config.listen = read_listen(section, listeners);
+    if (section.key() != "pipelines") continue;
+    for (const YamlEntry& entry : section.entries()) {
+      config.pipelines[entry.key()] = read_pipeline(entry, listeners);
+    }
+  }
+  return config;
+}
+
+DaemonConfig load_config(const std::filesystem::path& file) {
+  std::ifstream input(file, std::ios::binary);
+  std::string yaml(kLargestFile + 1, '\0');
+  input.read(yaml.data(), static_cast<std::streamsize>(yaml.size()));
+  if (!input.is_open() || input.bad()) {
+    throw ConfigError(
+        fmt::format("{}: cannot read it: {}", file.string(), std::generic_category().message(errno)));
+  }
+  if (!input.eof()) {
+    throw ConfigError(
+        fmt::format("{}: too large; expected at most {}", file.string(), format_bytes(kLargestFile)));
+  }
+  yaml.resize(static_cast<std::size_t>(input.gcount()));
+  return parse_config(yaml, file.string());
+}
+
+}  // namespace fftd

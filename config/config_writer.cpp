@@ -1,0 +1,71 @@
+#include <yaml-cpp/yaml.h>
+
+#include "config/daemon_config.hpp"
+
+namespace fftd {
+namespace {
+
+YAML::Node text_or_null(const std::optional<std::string>& text) {
+  return text ? YAML::Node(*text) : YAML::Node(YAML::NodeType::Null);
+}
+
+YAML::Node endpoints_node(const std::vector<std::string>& endpoints) {
+  return endpoints.size() == 1 ? YAML::Node(endpoints.front()) : YAML::Node(endpoints);
+}
+
+YAML::Node bare_socket_node(const BareSocketConfig& socket, const Names<2>& socket_types) {
+  YAML::Node node;
+  node["socket"] = std::string(socket_types.at(socket.broadcast ? 1 : 0));
+  node[socket.bind ? "bind" : "connect"] = socket.endpoint;
+  if (!socket.key.empty()) node["key"] = socket.key;
+  return node;
+}
+
+YAML::Node pipeline_node(const PipelineConfig& pipeline) {
+  YAML::Node node;
+  for (const SettingDefinition& definition : setting_definitions()) {
+    const std::string text = to_text(definition.value(pipeline.settings));
+    const bool follows_overlap = definition.name == "hop" && pipeline.settings.overlap;
+    if (!text.empty() && !follows_overlap) node[std::string(definition.name)] = text;
+  }
+  if (pipeline.source) node["source"] = bare_socket_node(*pipeline.source, {"pull", "sub"});
+  if (pipeline.sink) node["sink"] = bare_socket_node(*pipeline.sink, {"push", "pub"});
+  return node;
+}
+
+}  // namespace
+
+std::string to_yaml(const DaemonConfig& config) {
+  YAML::Node root;
+  YAML::Node listen = root["listen"];
+  listen["ingest"] = endpoints_node(config.listen.ingest);
+  listen["publish"] = endpoints_node(config.listen.publish);
+  listen["monitor"] = text_or_null(config.listen.monitor);
+  listen["shared_memory"] = text_or_null(config.listen.shared_memory);
+
+  YAML::Node engine = root["engine"];
+  engine["backend"] = std::string(name_of(config.engine.backend));
+  engine["device"] = config.engine.device;
+  engine["buffers"] = config.engine.buffers;
+  const auto& multiprocessors = config.engine.multiprocessors;
+  engine["multiprocessors"] = multiprocessors ? std::to_string(*multiprocessors) : "all";
+
+  YAML::Node limits = root["limits"];
+  limits["max_block_bytes"] = format_bytes(config.limits.max_block_bytes);
+  limits["max_streams"] = config.limits.max_streams;
+  limits["max_connections"] = config.limits.max_connections;
+  limits["memory"] = format_bytes(config.limits.memory);
+  limits["gpu_memory"] = format_bytes(config.limits.gpu_memory);
+
+  root["security"]["open"] = config.security.open;
+
+  root["pipelines"] = YAML::Node(YAML::NodeType::Map);
+  for (const auto& [name, pipeline] : config.pipelines) root["pipelines"][name] = pipeline_node(pipeline);
+
+  YAML::Emitter emitter;
+  emitter.SetNullFormat(YAML::LowerNull);
+  emitter << root;
+  return std::string(emitter.c_str()) + "\n";
+}
+
+}  // namespace fftd

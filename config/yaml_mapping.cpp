@@ -1,0 +1,115 @@
+#include "config/yaml_mapping.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <yaml-cpp/eventhandler.h>
+
+#include <algorithm>
+#include <set>
+#include <sstream>
+
+#include "config/daemon_config.hpp"
+
+namespace fftd {
+namespace {
+
+/// YAML::Load ignores all but the first document, and YAML::LoadAll never returns on a stray comma.
+class ContentFinder final : public YAML::EventHandler {
+ public:
+  std::optional<YAML::Mark> first_content;
+
+  void OnDocumentStart(const YAML::Mark&) override {}
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t, const std::string&) override {
+    if (!first_content) first_content = mark;
+  }
+  void OnSequenceStart(const YAML::Mark&, const std::string&, YAML::anchor_t,
+                       YAML::EmitterStyle::value) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(const YAML::Mark&, const std::string&, YAML::anchor_t, YAML::EmitterStyle::value) override {
+  }
+  void OnMapEnd() override {}
+};
+
+void require_one_document(const std::string& yaml) {
+  constexpr int kMostEmptyDocuments = 16;
+  std::istringstream input(yaml);
+  YAML::Parser parser(input);
+  ContentFinder finder;
+  parser.HandleNextDocument(finder);
+  finder.first_content.reset();
+  for (int document = 0; parser.HandleNextDocument(finder); ++document) {
+    if (finder.first_content) {
+      throw YAML::Exception(*finder.first_content, "a second YAML document starts here; expected one");
+    }
+    if (document == kMostEmptyDocuments)
+      throw YAML::Exception(YAML::Mark(), "a stray comma or document mark");
+  }
+}
+
+}  // namespace
+
+YamlEntry::YamlEntry(std::string file_name, int line, std::string key, const YAML::Node& value)
+    : file_name_(std::move(file_name)), line_(line), key_(std::move(key)), value_(value) {}
+
+YamlEntry YamlEntry::document(const std::string& yaml, const std::string& file_name) {
+  try {
+    require_one_document(yaml);
+    return {file_name, 1, "the file", YAML::Load(yaml)};
+  } catch (const YAML::Exception& error) {
+    throw ConfigError(fmt::format("{}:{}: bad YAML: {}", file_name, std::max(error.mark.line, 0) + 1,
+                                  printable(error.msg)));
+  }
+}
+
+std::vector<YamlEntry> YamlEntry::mapping(bool fold_case) const {
+  if (is_null()) return {};
+  if (!value_.IsMap()) refuse(fmt::format("{} is no mapping; expected `key: value` lines", key_));
+  std::vector<YamlEntry> found;
+  std::set<std::string> seen;
+  for (const auto& pair : value_) {
+    const std::string& key = pair.first.Scalar();
+    YamlEntry entry(file_name_, pair.first.Mark().line + 1, fold_case ? lower_case(key) : key, pair.second);
+    if (!pair.first.IsScalar()) entry.refuse(fmt::format("{} has a key that is no name", key_));
+    if (!seen.insert(entry.key_).second) {
+      entry.refuse(fmt::format("{} is repeated in {}; expected it once", printable(key), key_));
+    }
+    found.push_back(std::move(entry));
+  }
+  return found;
+}
+
+std::vector<YamlEntry> YamlEntry::entries() const { return mapping(false); }
+
+std::vector<YamlEntry> YamlEntry::entries(std::span<const std::string_view> allowed) const {
+  std::vector<YamlEntry> found = mapping(true);
+  for (const YamlEntry& entry : found) {
+    if (std::ranges::find(allowed, entry.key_) == allowed.end()) {
+      entry.refuse(fmt::format("{} is an unknown key in {}; expected one of {}", printable(entry.key_), key_,
+                               fmt::join(allowed, ", ")));
+    }
+  }
+  return found;
+}
+
+std::vector<YamlEntry> YamlEntry::items() const {
+  if (is_null()) return {};
+  if (!value_.IsSequence()) return {*this};
+  std::vector<YamlEntry> found;
+  for (const auto& item : value_) found.push_back({file_name_, item.Mark().line + 1, key_, item});
+  return found;
+}
+
+std::string YamlEntry::text() const {
+  if (is_null()) return {};
+  if (!value_.IsScalar()) refuse(fmt::format("{} is a list or a mapping; expected a single value", key_));
+  return value_.Scalar();
+}
+
+void YamlEntry::refuse(const std::string& message) const {
+  throw ConfigError(fmt::format("{}:{}: {}", file_name_, line_, message));
+}
+
+}  // namespace fftd

@@ -1,0 +1,2 @@
+add_library(fftd_messages INTERFACE)
+target_include_directories(fftd_messages INTERFACE include)
