@@ -10,6 +10,7 @@ include(cmake/dependencies.cmake)
 
 add_subdirectory(config)
 add_subdirectory(protocol)
+add_subdirectory(clients/fftctl)
 
 if(FFTD_TESTS)
   enable_testing()

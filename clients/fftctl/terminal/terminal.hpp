@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdio>
+#include <string_view>
+
+namespace fftd::fftctl {
+
+struct TerminalSize {
+  int columns = 80;
+  int lines = 24;
+};
+
+bool is_terminal(std::FILE* file);
+
+/// The defaults above where `file` is no terminal.
+TerminalSize terminal_size(std::FILE* file);
+
+constexpr std::string_view kEraseLine = "\r\x1b[K";
+
+/// One line on stderr, in place of a progress bar if there is one.
+void warn(std::string_view message);
+
+}  // namespace fftd::fftctl
