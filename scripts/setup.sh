@@ -1,0 +1,61 @@
+# shellcheck shell=bash
+# The set-up that the other scripts share. Each step is quick when it has nothing left to do.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+venv=$root/.venv
+
+# CUDA's packages install nvcc there, and leave it off the PATH.
+export PATH=$venv/bin:$PATH:/usr/local/cuda/bin
+
+apt_get() {
+  local sudo=()
+  [[ $EUID == 0 ]] || sudo=(sudo)
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120 "$@" >&2
+}
+
+# A stale third-party source fails the whole update; what matters is whether the install then works.
+refresh_package_index() { apt_get update || true; }
+
+# Installs what is missing from scripts/packages-LIST.txt, for each LIST given. None holds a service.
+install_packages() {
+  local list package missing=()
+  if ! command -v apt-get >/dev/null; then
+    echo "This is not Debian or Ubuntu: going on, in case the equivalents of scripts/packages-*.txt are there." >&2
+    return
+  fi
+  for list in "$@"; do
+    while read -r package; do
+      [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+    done <"$root/scripts/packages-$list.txt"
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing ${missing[*]}" >&2
+  refresh_package_index
+  apt_get install -y --no-install-recommends "${missing[@]}"
+}
+
+install_python_tools() {
+  cmp -s "$root/scripts/requirements.txt" "$venv/requirements.txt" && return
+  echo "Installing scripts/requirements.txt into .venv" >&2
+  python3 -m venv "$venv"
+  "$venv/bin/pip" install -q -r "$root/scripts/requirements.txt"
+  cp "$root/scripts/requirements.txt" "$venv/"
+}
+
+# Older releases have promtool only inside the server's package, which would start that server if installed.
+unpack_promtool() (
+  command -v promtool >/dev/null && return
+  refresh_package_index
+  mkdir -p "$venv/promtool" && cd "$venv/promtool" || return
+  apt-get -qq download promtool 2>/dev/null || apt-get -qq download prometheus
+  dpkg-deb --fsys-tarfile ./*.deb | tar -x -C "$venv/bin" --strip-components=3 ./usr/bin/promtool
+  rm -r "$venv/promtool"
+)
+
+# Arguments go to CMake.
+configure() {
+  cmake -S "$root" -B "$root/build" -G Ninja --log-level=NOTICE \
+    -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CUDA_COMPILER_LAUNCHER=ccache "$@" >&2
+}
+
+build() { cmake --build "$root/build" --parallel "$(nproc)" >&2; }

@@ -1,0 +1,73 @@
+"""Fixtures for every suite that drives the built programs.
+
+FFTD_BIN_DIR         where fftd and fftctl are; build/bin by default
+FFTD_REQUIRE_GPU=1   tests of the GPU fail, instead of skipping, where there is no card
+FFTD_DAEMON_WRAPPER  a command to run each daemon under: `compute-sanitizer --error-exitcode 9`, say
+"""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from launcher import ROOT, Daemon, StartError
+
+
+@pytest.fixture(scope="session")
+def bin_dir():
+    return Path(os.environ.get("FFTD_BIN_DIR", ROOT / "build" / "bin")).resolve()
+
+
+def daemon_starter(bin_dir, tmp_path_factory):
+    with ExitStack() as running:
+
+        def start(config=None, env=None, program=bin_dir / "fftd"):
+            daemon = Daemon(program, tmp_path_factory.mktemp("daemon"), config, env)
+            running.callback(daemon.finish)
+            return daemon
+
+        yield start
+
+
+@pytest.fixture
+def start_daemon(bin_dir, tmp_path_factory):
+    """`start_daemon(config)` gives a ready Daemon, which must exit cleanly when the test ends."""
+    yield from daemon_starter(bin_dir, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def start_shared_daemon(bin_dir, tmp_path_factory):
+    """The same, for fixtures that outlive a test."""
+    yield from daemon_starter(bin_dir, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def cpu_daemon(start_shared_daemon):
+    """Shared, with default limits."""
+    return start_shared_daemon({"engine": {"backend": "cpu"}})
+
+
+@pytest.fixture(scope="session")
+def gpu_daemon(start_shared_daemon):
+    """Shared, with default limits. Skips where there is no card."""
+    try:
+        return start_shared_daemon({"engine": {"backend": "gpu"}})
+    except StartError as error:
+        if os.environ.get("FFTD_REQUIRE_GPU") == "1" or error.status != 1:
+            raise
+        pytest.skip(f"no GPU: {error.log.strip().splitlines()[-1].rpartition('] ')[2]}")
+
+
+@pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)], scope="session")
+def backend(request):
+    """Runs a test once for each back end."""
+    if request.param == "gpu":
+        request.getfixturevalue("gpu_daemon")
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def daemon(request, backend):
+    """The shared daemon of each back end in turn."""
+    return request.getfixturevalue(f"{backend}_daemon")
