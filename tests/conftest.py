@@ -11,7 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from launcher import ROOT, Daemon, StartError
+pytest.register_assert_rewrite("launcher", "reference", "wire")
+
+from launcher import ROOT, Daemon, StartError  # noqa: E402
 
 
 @pytest.fixture(scope="session")

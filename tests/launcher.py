@@ -104,6 +104,10 @@ class Daemon:
             (p for p in family if Path(f"/proc/{p}/exe").resolve() == self._program), self.process.pid
         )
 
+    @property
+    def resident_bytes(self):
+        return int(Path(f"/proc/{self.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
     def signal(self, number):
         os.kill(self.pid, number)
 
