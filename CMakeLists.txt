@@ -9,7 +9,12 @@ include(cmake/build_settings.cmake)
 include(cmake/dependencies.cmake)
 
 add_subdirectory(config)
+add_subdirectory(common)
 add_subdirectory(protocol)
+add_subdirectory(pipeline)
+add_subdirectory(cpu)
+add_subdirectory(server)
+add_subdirectory(clients/cpp)
 add_subdirectory(clients/fftctl)
 
 if(FFTD_TESTS)

@@ -75,6 +75,9 @@ struct Transform {
   auto operator<=>(const Transform&) const = default;
 };
 
+constexpr double kLowestRate = 1e-18;
+constexpr double kHighestRate = 1e18;
+
 struct Settings {
   Transform transform;
   double sample_rate = 1;

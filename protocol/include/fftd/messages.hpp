@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#pragma GCC visibility push(default)
 namespace fftd {
 
 /// Facts about a block's first sample. A block that has any must start on a whole sample.
@@ -141,3 +142,4 @@ constexpr std::size_t bytes_of(DataType dtype) {
 }
 
 }  // namespace fftd
+#pragma GCC visibility pop

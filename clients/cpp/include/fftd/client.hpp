@@ -56,6 +56,9 @@ struct StreamInfo {
 struct ClientOptions {
   /// How long the daemon may stay silent, pings included, before a call throws ErrorCode::timeout.
   std::chrono::milliseconds timeout{5000};
+  /// ZeroMQ only: how much of a stream's unanswered samples is kept, to be sent again on a new connection.
+  /// With 0, a stream also ends with a daemon that shuts down, instead of looking for another.
+  std::uint64_t resend_bytes = std::uint64_t{64} << 20U;
 };
 
 namespace client {
@@ -76,7 +79,7 @@ class Stream {
   /// Sends any number of bytes, waiting while the window is full.
   void write(std::span<const std::byte> samples, const Labels& labels = {});
 
-  /// Like write, but over ZeroMQ it makes no copy: `owner` is held until the bytes have left.
+  /// Like write, but over ZeroMQ it makes no copy: `owner` is held until the samples are answered.
   void write_shared(std::span<const std::byte> samples, const std::shared_ptr<const void>& owner,
                     const Labels& labels = {});
 
@@ -93,12 +96,13 @@ class Stream {
   explicit Stream(std::unique_ptr<client::LinkedStream> linked);
 
   std::unique_ptr<client::LinkedStream> linked_;
+  std::size_t reserved_bytes_ = 0;
 };
 
 /// A connection to a daemon. It and its streams belong to one thread at a time.
 ///
-/// When a ZeroMQ connection is lost and comes back, streams reopen by themselves. The samples that went
-/// unanswered are reported as a gap with GapReason::disconnected, and indices carry on after it.
+/// When a ZeroMQ connection is lost, or its daemon shuts down, the streams reopen on a new connection and send
+/// again what was unanswered. What exceeded `resend_bytes` is reported as a gap with GapReason::disconnected.
 class Client {
  public:
   /// `tcp://HOST:PORT` or `ipc://PATH` for ZeroMQ; `shm://PATH` for the socket of `listen.shared_memory`.

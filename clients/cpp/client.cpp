@@ -1,0 +1,143 @@
+#include "fftd/client.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "clients/cpp/shm_link.hpp"
+#include "clients/cpp/zmq_link.hpp"
+
+namespace fftd {
+namespace client {
+
+void LinkedStream::send_shared(std::span<const std::byte> samples, const std::shared_ptr<const void>&,
+                               const Labels& labels) {
+  std::ranges::copy(samples, reserve(samples.size()).begin());
+  commit(samples.size(), labels);
+}
+
+void LinkedStream::set_info(wire::Opened opened) {
+  info_ = {std::move(opened.settings), std::move(opened.backend), opened.window_bytes,
+           opened.max_block_bytes};
+}
+
+void hand_over(const Handlers& handlers, const ResultInfo& info, std::span<const std::byte> data) {
+  if (data.size() != std::uint64_t{info.rows} * info.channels * info.bins * bytes_of(info.dtype)) {
+    throw Error(ErrorCode::bad_message, fmt::format("a result's {} bytes do not fit its shape", data.size()));
+  }
+  if (handlers.on_result) handlers.on_result({info, data});
+}
+
+void hand_over(const Handlers& handlers, const Gap& gap) {
+  if (handlers.on_gap) handlers.on_gap(gap);
+}
+
+void throw_closed(CloseReason reason) {
+  if (reason == CloseReason::shutdown)
+    throw Error(ErrorCode::shutting_down, "the daemon shut down and closed the stream");
+  if (reason == CloseReason::failed) throw Error(ErrorCode::backend_failed, "the stream has failed");
+  throw Error(ErrorCode::unknown_stream, "the stream is closed");
+}
+
+void throw_silent(const std::string& endpoint, std::chrono::milliseconds timeout) {
+  throw Error(ErrorCode::timeout, fmt::format("no answer from {} in {:g} s; is fftd running there?", endpoint,
+                                              std::chrono::duration<double>(timeout).count()));
+}
+
+}  // namespace client
+
+namespace {
+
+void require_finite(const Labels& labels) {
+  if (!std::isfinite(labels.center_frequency.value_or(0)) || !std::isfinite(labels.sample_rate.value_or(1))) {
+    throw Error(ErrorCode::bad_message, "center_frequency and sample_rate must be finite");
+  }
+}
+
+/// Cuts `samples` so that several blocks fit in the window. The first carries the labels.
+template <class Send>
+void in_blocks(const StreamInfo& info, std::span<const std::byte> samples, Labels labels, Send send) {
+  require_finite(labels);
+  const std::size_t most = std::min(info.max_block_bytes, info.window_bytes / 4);
+  do {
+    const auto block = samples.first(std::min(most, samples.size()));
+    send(block, std::exchange(labels, {}));
+    samples = samples.subspan(block.size());
+  } while (!samples.empty());
+}
+
+}  // namespace
+
+Stream::Stream(std::unique_ptr<client::LinkedStream> linked) : linked_(std::move(linked)) {}
+Stream::Stream(Stream&&) noexcept = default;
+Stream& Stream::operator=(Stream&&) noexcept = default;
+Stream::~Stream() = default;
+
+const StreamInfo& Stream::info() const { return linked_->info(); }
+
+void Stream::write(std::span<const std::byte> samples, const Labels& labels) {
+  in_blocks(info(), samples, labels, [&](auto block, const Labels& first) {
+    linked_->LinkedStream::send_shared(block, nullptr, first);
+  });
+}
+
+void Stream::write_shared(std::span<const std::byte> samples, const std::shared_ptr<const void>& owner,
+                          const Labels& labels) {
+  in_blocks(info(), samples, labels,
+            [&](auto block, const Labels& first) { linked_->send_shared(block, owner, first); });
+}
+
+std::span<std::byte> Stream::reserve(std::size_t bytes) {
+  if (bytes > info().max_block_bytes) {
+    throw Error(ErrorCode::too_large, fmt::format("{} bytes cannot be reserved; max_block_bytes is {}", bytes,
+                                                  info().max_block_bytes));
+  }
+  const std::span<std::byte> room = linked_->reserve(bytes);
+  reserved_bytes_ = bytes;
+  return room;
+}
+
+void Stream::commit(std::size_t bytes, const Labels& labels) {
+  require_finite(labels);
+  if (bytes > reserved_bytes_) {
+    throw Error(ErrorCode::too_large,
+                fmt::format("{} bytes cannot be committed; {} are reserved", bytes, reserved_bytes_));
+  }
+  reserved_bytes_ = 0;
+  linked_->commit(bytes, labels);
+}
+
+Closed Stream::close() { return linked_->close(); }
+
+Client::Client(const std::string& endpoint, ClientOptions options) {
+  constexpr std::string_view kSharedMemory = "shm://";
+  if (endpoint.starts_with(kSharedMemory)) {
+    link_ = std::make_unique<client::ShmLink>(endpoint.substr(kSharedMemory.size()), options);
+  } else {
+    link_ = std::make_unique<client::ZmqLink>(endpoint, options);
+  }
+}
+
+Client::Client(Client&&) noexcept = default;
+Client& Client::operator=(Client&&) noexcept = default;
+Client::~Client() = default;
+
+Stream Client::open(const StreamRequest& request, Handlers handlers) {
+  const std::string name =
+      request.name.empty() ? fmt::format("stream-{:08x}", std::random_device()()) : request.name;
+  if (!is_valid_name(name))
+    throw Error(ErrorCode::bad_message,
+                Expected(std::string(kNameRule)).complaint("the stream's name", name));
+  return Stream(link_->open({.op = wire::Op::open,
+                             .stream = name,
+                             .pipeline = request.pipeline,
+                             .settings = request.settings,
+                             .ring_bytes = request.ring_bytes},
+                            std::move(handlers)));
+}
+
+bool Client::poll(std::chrono::nanoseconds timeout) { return link_->poll(timeout); }
+
+}  // namespace fftd

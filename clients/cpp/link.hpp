@@ -1,0 +1,57 @@
+// What the public classes need from a transport.
+#pragma once
+
+#include <utility>
+
+#include "fftd/client.hpp"
+#include "protocol/wire.hpp"
+
+namespace fftd::client {
+
+class LinkedStream {
+ public:
+  explicit LinkedStream(Handlers handlers) : handlers_(std::move(handlers)) {}
+  LinkedStream(const LinkedStream&) = delete;
+  LinkedStream& operator=(const LinkedStream&) = delete;
+  virtual ~LinkedStream() = default;
+
+  [[nodiscard]] const StreamInfo& info() const { return info_; }
+
+  // Each takes at most `max_block_bytes`.
+  virtual std::span<std::byte> reserve(std::size_t bytes) = 0;
+  virtual void commit(std::size_t bytes, const Labels& labels) = 0;
+  /// Copies, unless a transport can do better.
+  virtual void send_shared(std::span<const std::byte> samples, const std::shared_ptr<const void>& owner,
+                           const Labels& labels);
+
+  virtual Closed close() = 0;
+
+ protected:
+  void set_info(wire::Opened opened);
+  [[nodiscard]] const Handlers& handlers() const { return handlers_; }
+
+ private:
+  StreamInfo info_;
+  Handlers handlers_;
+};
+
+class Link {
+ public:
+  Link() = default;
+  Link(const Link&) = delete;
+  Link& operator=(const Link&) = delete;
+  virtual ~Link() = default;
+
+  virtual std::unique_ptr<LinkedStream> open(const wire::Request& request, Handlers handlers) = 0;
+  virtual bool poll(std::chrono::nanoseconds timeout) = 0;
+};
+
+/// Calls the handler, having checked that `data` is as long as `info` says.
+void hand_over(const Handlers& handlers, const ResultInfo& info, std::span<const std::byte> data);
+void hand_over(const Handlers& handlers, const Gap& gap);
+
+/// For a write to a stream that has ended.
+[[noreturn]] void throw_closed(CloseReason reason);
+[[noreturn]] void throw_silent(const std::string& endpoint, std::chrono::milliseconds timeout);
+
+}  // namespace fftd::client

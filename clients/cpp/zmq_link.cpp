@@ -1,0 +1,131 @@
+#include "clients/cpp/zmq_link.hpp"
+
+#include <thread>
+
+#include "clients/cpp/zmq_stream.hpp"
+
+namespace fftd::client {
+namespace {
+
+constexpr auto kBetweenConnections = std::chrono::milliseconds(100);
+
+}  // namespace
+
+ZmqLink::ZmqLink(std::string endpoint, ClientOptions options)
+    : endpoint_(std::move(endpoint)), options_(std::move(options)) {
+  connect_anew();
+}
+
+ZmqLink::~ZmqLink() { zmq_socket_monitor(socket_.handle(), nullptr, 0); }
+
+/// A new socket, so that nothing queued for the old connection reaches the new one.
+void ZmqLink::connect_anew() {
+  if (socket_) zmq_socket_monitor(socket_.handle(), nullptr, 0);
+  socket_ = zmq::socket_t(context_, zmq::socket_type::dealer);
+  // The windows bound what is sent.
+  socket_.set(zmq::sockopt::sndhwm, 0);
+  socket_.set(zmq::sockopt::rcvhwm, 64);
+  const std::string events = "inproc://disconnections-" + std::to_string(++connections_);
+  zmq_socket_monitor(socket_.handle(), events.c_str(), ZMQ_EVENT_DISCONNECTED);
+  disconnections_ = zmq::socket_t(context_, zmq::socket_type::pair);
+  disconnections_.set(zmq::sockopt::rcvhwm, 0);
+  connect(disconnections_, events);
+  connect(socket_, endpoint_);
+  connected_ = Clock::now();
+  lost_ = false;
+}
+
+std::unique_ptr<LinkedStream> ZmqLink::open(const wire::Request& request, Handlers handlers) {
+  if (streams_.contains(request.stream))
+    throw Error(ErrorCode::stream_exists, "stream " + request.stream + " is open already");
+  if (streams_.empty()) homeless_.reset();
+  auto stream = std::make_unique<ZmqStream>(*this, request, std::move(handlers));
+  streams_[request.stream] = stream.get();
+  stream->open();
+  serve_until([&] { return stream->is_open(); });
+  return stream;
+}
+
+void ZmqLink::send(const wire::Request& request, std::optional<zmq::message_t> samples) {
+  const auto send_frame = [&](zmq::message_t frame, int flags) {
+    while (zmq_msg_send(frame.handle(), socket_.handle(), flags | ZMQ_DONTWAIT) < 0) {
+      if (errno != EINTR) return mark_lost();
+    }
+  };
+  send_frame(zmq::message_t(wire::encode_request(request)), samples ? ZMQ_SNDMORE : 0);
+  if (samples) send_frame(std::move(*samples), 0);
+}
+
+bool ZmqLink::receive() {
+  zmq::message_t header;
+  if (!try_receive(socket_, header)) return false;
+  zmq::message_t rows = next_frame(socket_, header);
+  wire::Reply reply = wire::parse_reply(header.to_string_view());
+  if (const auto stream = streams_.find(reply.stream); stream != streams_.end()) {
+    stream->second->handle(reply, aligned_bytes(rows));
+  }
+  return true;
+}
+
+void ZmqLink::move_if_needed() {
+  const auto all = [&](auto predicate) {
+    return std::ranges::all_of(streams_,
+                               [&](const auto& entry) { return std::invoke(predicate, *entry.second); });
+  };
+  // A draining daemon is left only once it has answered every stream.
+  if (!lost_ && (streams_.empty() || !all(&ZmqStream::is_evicted))) {
+    if (homeless_ && all(&ZmqStream::is_open)) homeless_.reset();
+    return;
+  }
+  homeless_ = homeless_.value_or(Clock::now());
+  if (!streams_.empty() && Clock::now() - *homeless_ > options_.timeout) {
+    homeless_.reset();
+    throw_silent(endpoint_, options_.timeout);
+  }
+  std::this_thread::sleep_until(connected_ + kBetweenConnections);
+  connect_anew();
+  for (const auto& [name, stream] : streams_) stream->open();
+}
+
+/// Handles what has arrived, or waits up to `timeout` for something to. False if nothing had.
+bool ZmqLink::serve(std::chrono::nanoseconds timeout) {
+  if (receive()) return true;
+  // What the old connection delivered was queued before this event, and must be read first.
+  if (zmq::message_t event; try_receive(disconnections_, event)) {
+    lost_ = true;
+    return receive();
+  }
+  move_if_needed();
+  std::array<zmq_pollitem_t, 2> items{
+      {{socket_.handle(), 0, ZMQ_POLLIN, 0}, {disconnections_.handle(), 0, ZMQ_POLLIN, 0}}};
+  if (timeout.count() > 0) wait_until_readable(items, timeout);
+  return false;
+}
+
+bool ZmqLink::poll(std::chrono::nanoseconds timeout) {
+  constexpr int kMostMessages = 256;
+  const TimePoint end = Clock::now() + timeout;
+  bool served = serve(timeout);
+  while (!served && Clock::now() < end) served = serve(end - Clock::now());
+  for (int count = 0; count < kMostMessages && receive(); ++count) served = true;
+  return served;
+}
+
+void ZmqLink::serve_until(const std::function<bool()>& done) {
+  TimePoint heard = Clock::now();
+  TimePoint pinged = heard;
+  while (!done()) {
+    const bool served = serve(options_.timeout / 4);
+    const TimePoint now = Clock::now();
+    if (served) {
+      heard = pinged = now;
+    } else if (now - heard > options_.timeout && !receive()) {
+      throw_silent(endpoint_, options_.timeout);
+    } else if (now - pinged >= options_.timeout / 4) {
+      send({.op = wire::Op::ping});
+      pinged = now;
+    }
+  }
+}
+
+}  // namespace fftd::client

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "clients/cpp/link.hpp"
+#include "clients/cpp/zmq_support.hpp"
+#include "common/clock.hpp"
+
+namespace fftd::client {
+
+class ZmqStream;
+
+/// A DEALER and its streams. When the connection is lost, or the daemon drains, they move to a new one.
+class ZmqLink final : public Link {
+ public:
+  ZmqLink(std::string endpoint, ClientOptions options);
+  ~ZmqLink() override;
+
+  std::unique_ptr<LinkedStream> open(const wire::Request& request, Handlers handlers) override;
+  bool poll(std::chrono::nanoseconds timeout) override;
+
+  // For its streams.
+
+  void send(const wire::Request& request, std::optional<zmq::message_t> samples = {});
+  /// Serves the connection until `done`. Throws `timeout` if the daemon falls silent or cannot be replaced.
+  void serve_until(const std::function<bool()>& done);
+  void mark_lost() { lost_ = true; }
+  void forget(const std::string& name) { streams_.erase(name); }
+  [[nodiscard]] const ClientOptions& options() const { return options_; }
+
+ private:
+  void connect_anew();
+  bool receive();
+  bool serve(std::chrono::nanoseconds timeout);
+  void move_if_needed();
+
+  const std::string endpoint_;
+  const ClientOptions options_;
+  zmq::context_t context_;
+  zmq::socket_t socket_;
+  zmq::socket_t disconnections_;
+  std::uint64_t connections_ = 0;
+  bool lost_ = false;
+  TimePoint connected_;
+  /// Since when the streams have been without a daemon.
+  std::optional<TimePoint> homeless_;
+  std::map<std::string, ZmqStream*> streams_;
+};
+
+}  // namespace fftd::client

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "common/descriptor.hpp"
+
+namespace fftd {
+
+std::uint64_t round_up_to_pages(std::uint64_t bytes);
+
+/// A memfd of whole pages. It is sealed against resizing, so no peer can turn a read of it into SIGBUS.
+Descriptor make_sealed_file(std::uint64_t bytes);
+
+/// A whole file, mapped shared `copies` times in a row.
+class Mapping {
+ public:
+  explicit Mapping(const Descriptor& file, std::size_t copies = 1);
+
+  [[nodiscard]] std::span<std::byte> bytes() const { return {start_.get(), start_.get_deleter().bytes}; }
+
+ private:
+  struct Unmap {
+    std::size_t bytes;
+    void operator()(std::byte* start) const;
+  };
+  std::unique_ptr<std::byte, Unmap> start_;
+};
+
+/// A ring that is mapped twice, so that any `capacity()` bytes of it are contiguous.
+class MirroredRing {
+ public:
+  explicit MirroredRing(const Descriptor& file) : mapping_(file, 2) {}
+
+  [[nodiscard]] std::uint64_t capacity() const { return mapping_.bytes().size() / 2; }
+  /// `position` counts every byte that ever went through the ring.
+  [[nodiscard]] std::byte* at(std::uint64_t position) const {
+    return &mapping_.bytes()[position % capacity()];
+  }
+  [[nodiscard]] std::span<std::byte> both_mappings() const { return mapping_.bytes(); }
+
+ private:
+  Mapping mapping_;
+};
+
+}  // namespace fftd

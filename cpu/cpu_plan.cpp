@@ -1,0 +1,188 @@
+#include "cpu/cpu_plan.hpp"
+
+#include <algorithm>
+#include <list>
+#include <mutex>
+
+#include "cpu/fftw_plan.hpp"
+#include "cpu/unpack.hpp"
+
+namespace fftd::cpu {
+namespace {
+
+std::uint64_t frame_values(const Transform& transform) {
+  return std::uint64_t{transform.size} * transform.channels * transform.format.components();
+}
+
+std::uint64_t totals_values(const Transform& transform) {
+  return transform.output == Output::complex ? 0 : transform.row_values();
+}
+
+std::uint64_t scratch_bytes(const Transform& transform) {
+  return (frame_values(transform) + 2 * transform.row_values()) * transform.real_bytes() +
+         totals_values(transform) * sizeof(double) + CpuStreamState::bytes_for(transform);
+}
+
+/// The window, and FFTW's tables, which are several times larger when the size has a large prime factor.
+std::uint64_t table_bytes(const Transform& transform) {
+  std::uint32_t rest = transform.size;
+  for (const std::uint32_t factor : {2, 3, 5, 7, 11, 13}) {
+    while (rest % factor == 0) rest /= factor;
+  }
+  return std::uint64_t{transform.size} * transform.real_bytes() * (rest == 1 ? 4 : 16);
+}
+
+template <class Real>
+class TypedPlan final : public CpuPlan {
+ public:
+  TypedPlan(const Transform& planned, const WindowTable& table, PlanEffort effort, unsigned scratches,
+            MemoryBudget::Share memory)
+      : CpuPlan(planned, table.sums),
+        memory_(std::move(memory)),
+        recipe_(planned),
+        unpack_(unpacker_for<Real>(planned.format)),
+        weights_(component_weights(table)),
+        idle_scratch_(make_scratch(scratches)),
+        fft_(planned, effort, idle_scratch_.front().frame, idle_scratch_.front().spectrum) {}
+
+  void run(Job& job, std::uint32_t turn) override {
+    std::list<Scratch> held;
+    {
+      const std::scoped_lock lock(mutex_);
+      held.splice(held.begin(), idle_scratch_, idle_scratch_.begin());
+    }
+    job.good_frames.resize(transform.format.kind == NumberKind::floating ? job.span.rows : 0);
+    if (transform.output == Output::complex) {
+      run_complex(job, held.front());
+    } else {
+      run_power(job, turn, held.front());
+    }
+    const std::scoped_lock lock(mutex_);
+    idle_scratch_.splice(idle_scratch_.begin(), held);
+  }
+
+ private:
+  struct Scratch {
+    AlignedVector<Real> frame;
+    AlignedVector<Bin<Real>> spectrum;
+    PowerTotals row;
+    /// This job's part of a row that earlier jobs began.
+    PowerTotals continued_row;
+  };
+
+  std::list<Scratch> make_scratch(unsigned count) const {
+    std::list<Scratch> scratch;
+    for (unsigned i = 0; i < count; ++i) {
+      scratch.push_back({AlignedVector<Real>(frame_values(transform)),
+                         AlignedVector<Bin<Real>>(transform.row_values()),
+                         PowerTotals(totals_values(transform)),
+                         PowerTotals(CpuStreamState::bytes_for(transform) / sizeof(double))});
+    }
+    return scratch;
+  }
+
+  AlignedVector<Real> component_weights(const WindowTable& table) const {
+    const std::size_t components = transform.format.components();
+    AlignedVector<Real> weights(transform.size * components, 1);
+    for (std::size_t i = 0; i < table.weights.size() * components; ++i) {
+      weights[i] = static_cast<Real>(table.weights[i / components]);
+    }
+    return weights;
+  }
+
+  /// Leaves the frame's spectrum in the scratch. False if the frame is not finite.
+  bool transform_frame(const Job& job, std::uint32_t frame, Scratch& scratch) const {
+    const auto* packed =
+        reinterpret_cast<const std::uint8_t*>(job.input) + frame * transform.hop * transform.sample_bytes();
+    if (!unpack_(transform, packed, weights_.data(), scratch.frame.data())) return false;
+    fft_.execute(scratch.frame, scratch.spectrum);
+    return true;
+  }
+
+  template <class Value>
+  Value* begin_row(Job& job, std::uint32_t row, std::uint64_t good_frames) const {
+    if (!job.good_frames.empty()) job.good_frames[row] = good_frames;
+    return reinterpret_cast<Value*>(job.output + row * transform.row_bytes());
+  }
+
+  void run_complex(Job& job, Scratch& scratch) const {
+    for (std::uint32_t frame = 0; frame < job.span.frames; ++frame) {
+      const std::uint64_t good = transform_frame(job, frame, scratch) ? 1 : 0;
+      write_complex_row(recipe_, scratch.spectrum.data(), recipe_.row_scale(job.scale, good),
+                        begin_row<Bin<Real>>(job, frame, good));
+    }
+  }
+
+  void finish_row(Job& job, std::uint32_t row, const PowerTotals& totals) const {
+    totals.write_row(recipe_, job.scale, begin_row<Real>(job, row, totals.good_frames()));
+  }
+
+  void run_power(Job& job, std::uint32_t turn, Scratch& scratch) const {
+    const FrameSpan& span = job.span;
+    const std::uint32_t rows_touched = span.rows_touched(recipe_.average);
+    for (std::uint32_t row = 0; row < rows_touched; ++row) {
+      const bool continued = row == 0 && span.carried > 0;
+      PowerTotals& totals = continued ? scratch.continued_row : scratch.row;
+      totals.clear();
+      const std::uint32_t end = span.frames_before(row + 1, recipe_.average);
+      for (std::uint32_t frame = span.frames_before(row, recipe_.average); frame < end; ++frame) {
+        if (transform_frame(job, frame, scratch)) totals.add_frame(recipe_.detector, scratch.spectrum.data());
+      }
+      if (!continued && row < span.rows) finish_row(job, row, totals);
+    }
+    if (recipe_.average > 1) join_open_row(job, turn, scratch);
+  }
+
+  void join_open_row(Job& job, std::uint32_t turn, Scratch& scratch) const {
+    auto& stream = static_cast<CpuStreamState&>(*job.stream);
+    for (std::uint32_t taken = stream.turns_taken; taken != turn; taken = stream.turns_taken) {
+      stream.turns_taken.wait(taken);
+    }
+    const FrameSpan& span = job.span;
+    if (span.carried > 0) {
+      stream.open_row.add_totals(recipe_.detector, scratch.continued_row);
+      if (span.rows > 0) finish_row(job, 0, stream.open_row);
+    }
+    const bool opens_row =
+        span.rows_touched(recipe_.average) > span.rows && (span.rows > 0 || span.carried == 0);
+    if (opens_row) std::swap(stream.open_row, scratch.row);
+    ++stream.turns_taken;
+    stream.turns_taken.notify_all();
+  }
+
+  MemoryBudget::Share memory_;
+  const RowRecipe recipe_;
+  const Unpacker<Real> unpack_;
+  const AlignedVector<Real> weights_;
+  std::mutex mutex_;  // guards `idle_scratch_`, which `max_batches` keeps from running out
+  std::list<Scratch> idle_scratch_;
+  const FftwPlan<Real> fft_;
+};
+
+}  // namespace
+
+std::uint64_t CpuPlan::least_bytes(const Transform& transform) {
+  return table_bytes(transform) + scratch_bytes(transform);
+}
+
+std::shared_ptr<CpuPlan> CpuPlan::make(const Transform& transform, PlanEffort effort, unsigned workers,
+                                       MemoryBudget& budget) {
+  // Large frames run on fewer workers, rather than take the memory that other streams need.
+  const auto scratches = static_cast<unsigned>(
+      std::clamp<std::uint64_t>(budget.limit() / 16 / scratch_bytes(transform), 1, workers));
+  MemoryBudget::Share memory = budget.reserve(table_bytes(transform) + scratches * scratch_bytes(transform));
+  const WindowTable table = make_window(transform);
+  auto plan = visit_precision(transform.precision, [&]<class Real>(Real) -> std::shared_ptr<CpuPlan> {
+    return std::make_shared<TypedPlan<Real>>(transform, table, effort, scratches, std::move(memory));
+  });
+
+  // Long enough to hide the hand-over to a worker and the joining of rows; short enough to spread over
+  // workers.
+  const std::uint64_t batch_samples = transform.average > 1 ? 262144 : 65536;
+  plan->max_frames = std::max<std::uint64_t>(batch_samples / transform.size / transform.channels, 1);
+  plan->max_jobs = plan->max_frames;
+  if (scratches < workers) plan->max_batches = scratches;
+  return plan;
+}
+
+}  // namespace fftd::cpu

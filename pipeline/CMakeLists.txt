@@ -1,0 +1,25 @@
+# What a back end needs. It is linked into each module.
+add_library(fftd_backend STATIC memory_budget.cpp window.cpp)
+target_link_libraries(fftd_backend PUBLIC fftd_settings fftd_common PRIVATE Boost::headers)
+
+add_library(fftd_pipeline STATIC
+  backends.cpp
+  crossover.cpp
+  engine.cpp
+  framer.cpp
+  intake.cpp
+  planner.cpp
+  row_ring.cpp
+  scheduler.cpp
+  stream.cpp
+  stream_clocks.cpp
+  stream_layout.cpp)
+target_link_libraries(fftd_pipeline PUBLIC fftd_backend PRIVATE ${CMAKE_DL_LIBS})
+target_compile_definitions(fftd_pipeline PRIVATE FFTD_MODULE_DIR="${FFTD_MODULE_DIR}")
+
+function(fftd_add_backend name)
+  add_library(${name} MODULE ${ARGN})
+  target_link_libraries(${name} PRIVATE fftd_backend spdlog::spdlog)
+  target_link_options(${name} PRIVATE LINKER:--no-undefined)
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${FFTD_MODULE_DIR})
+endfunction()

@@ -1,0 +1,88 @@
+#include "pipeline/backends.hpp"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "pipeline/crossover.hpp"
+
+namespace fftd {
+namespace {
+
+std::string explain_loader_error(const std::string& error) {
+  if (error.starts_with("libcuda.so")) return fmt::format("no NVIDIA driver is installed ({})", error);
+  if (error.starts_with("libcufft.so")) return fmt::format("cuFFT is not installed ({})", error);
+  return error;
+}
+
+void try_to_load(const std::string& name, const BackendContext& context, std::unique_ptr<Backend>& backend,
+                 std::string& why_not) {
+  try {
+    backend = load_backend(name, context);
+  } catch (const std::exception& error) {
+    why_not = error.what();
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Backend> load_backend(const std::string& name, const BackendContext& context) {
+  const auto prefix = std::filesystem::canonical("/proc/self/exe").parent_path().parent_path();
+  const auto path = prefix / FFTD_MODULE_DIR / fmt::format("libfftd_{}.so", name);
+  if (!std::filesystem::exists(path)) {
+    throw std::runtime_error(
+        fmt::format("the {} back end is not installed ({} is missing)", name, path.string()));
+  }
+  // Never closed: CUDA and FFTW keep state that lives as long as the process.
+  void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* create = module != nullptr ? dlsym(module, "fftd_create_backend") : nullptr;
+  if (create == nullptr) throw std::runtime_error(explain_loader_error(dlerror()));
+  return std::unique_ptr<Backend>(reinterpret_cast<decltype(&fftd_create_backend)>(create)(context));
+}
+
+Backends Backends::load(const BackendContext& context) {
+  Backends backends;
+  backends.preference = context.engine.backend;
+  if (backends.preference == BackendChoice::cpu) {
+    backends.why_no_gpu = "engine.backend is cpu";
+  } else {
+    try_to_load("gpu", context, backends.gpu, backends.why_no_gpu);
+  }
+  if (!backends.gpu && backends.preference == BackendChoice::gpu) {
+    throw std::runtime_error("engine.backend is gpu, but there is no GPU to use: " + backends.why_no_gpu);
+  }
+  try_to_load("cpu", context, backends.cpu, backends.why_no_cpu);
+  if (!backends.gpu && !backends.cpu) {
+    throw std::runtime_error(fmt::format("there is no back end to use. GPU: {}. CPU: {}", backends.why_no_gpu,
+                                         backends.why_no_cpu));
+  }
+  if (backends.gpu && backends.cpu)
+    backends.crossover_samples = measure_crossover(*backends.gpu, *backends.cpu);
+  return backends;
+}
+
+Backend& Backends::choose(const Settings& settings) const {
+  BackendChoice choice = settings.backend.value_or(preference);
+  if (choice == BackendChoice::automatic) {
+    const std::uint64_t samples = std::uint64_t{settings.transform.size} * settings.transform.channels;
+    choice = gpu && samples >= crossover_samples ? BackendChoice::gpu : BackendChoice::cpu;
+  }
+  const bool wants_gpu = choice == BackendChoice::gpu;
+  if (const auto& backend = wants_gpu ? gpu : cpu) return *backend;
+  throw Error(ErrorCode::bad_settings, fmt::format("backend is {}, which this daemon does not have: {}",
+                                                   name_of(choice), wants_gpu ? why_no_gpu : why_no_cpu));
+}
+
+std::string Backends::summary() const {
+  if (!gpu) return fmt::format("back end: cpu ({}), because {}", cpu->description(), why_no_gpu);
+  if (!cpu) return fmt::format("back end: gpu ({}) alone, because {}", gpu->description(), why_no_cpu);
+  if (preference == BackendChoice::gpu) {
+    return fmt::format("back end: gpu ({}), because engine.backend is gpu", gpu->description());
+  }
+  return fmt::format(
+      "back end: gpu ({}) for frames of {} samples or more; cpu ({}) measured quicker below that",
+      gpu->description(), crossover_samples, cpu->description());
+}
+
+}  // namespace fftd

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <span>
+
+#include "common/shared_memory.hpp"
+#include "common/waker.hpp"
+
+namespace fftd {
+
+/// Rows that are lent to a transport where they lie. Destroying the loan, on any thread, gives the room back.
+struct RowLoan {
+  struct Ticket {
+    std::uint64_t end = 0;
+    Waker* waker = nullptr;
+    std::atomic<bool> returned = false;
+  };
+  struct GiveBack {
+    void operator()(Ticket* ticket) const;
+  };
+
+  std::span<std::byte> bytes;
+  /// In the run of all bytes that went through the ring.
+  std::uint64_t position = 0;
+  std::unique_ptr<Ticket, GiveBack> ticket;
+};
+
+/// Shares out a stream's row ring. Room is claimed for a job, lent with its results, and reused once they are
+/// read, so a reader that stalls holds up its own stream alone. It belongs to the data thread.
+class RowRing {
+ public:
+  RowRing(const MirroredRing& ring, Waker& waker) : ring_(ring), waker_(waker) {}
+
+  /// Notes the loans that have come back, and tells whether any has not.
+  bool lending();
+  [[nodiscard]] std::uint64_t free_bytes() const { return ring_.capacity() - (claimed_ - returned_); }
+  std::byte* claim(std::uint64_t bytes);
+  /// Lends the oldest claimed bytes.
+  RowLoan lend(std::uint64_t bytes);
+
+ private:
+  const MirroredRing& ring_;
+  Waker& waker_;
+  std::uint64_t claimed_ = 0;
+  std::uint64_t lent_ = 0;
+  std::uint64_t returned_ = 0;
+  std::deque<RowLoan::Ticket> tickets_;
+};
+
+}  // namespace fftd

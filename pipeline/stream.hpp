@@ -1,0 +1,164 @@
+#pragma once
+
+#include <deque>
+#include <future>
+#include <memory>
+#include <variant>
+
+#include "pipeline/framer.hpp"
+#include "pipeline/intake.hpp"
+#include "pipeline/planner.hpp"
+#include "pipeline/row_ring.hpp"
+
+namespace fftd {
+
+class Stream;
+
+/// Where a stream's output goes. A stream ends with `on_open_failed` or `on_closed`, and calls nothing after.
+class StreamListener {
+ public:
+  StreamListener() = default;
+  StreamListener(const StreamListener&) = delete;
+  StreamListener& operator=(const StreamListener&) = delete;
+  virtual ~StreamListener() = default;
+
+  virtual void on_opened(const StreamResources& resources) = 0;
+  virtual void on_open_failed(const Error& error) = 0;
+  /// The listener sets `latency_ns.total`, counting from `loaded`, as it hands the rows on.
+  virtual void on_result(ResultInfo& info, TimePoint loaded, RowLoan rows) = 0;
+  virtual void on_gap(const Gap& gap) = 0;
+  virtual void on_ack(std::uint64_t bytes) = 0;
+  /// Comes before an `on_closed` whose reason is `failed`.
+  virtual void on_failure(const Error& error) = 0;
+  virtual void on_closed(const Closed& closed) = 0;
+  /// While this holds, the stream keeps its output back.
+  [[nodiscard]] virtual bool congested() const = 0;
+};
+
+struct StreamOptions {
+  Settings settings;
+  /// The sender writes the sample ring itself, and reads the row ring.
+  bool in_place = false;
+  /// The least size of both rings, if `in_place`.
+  std::uint64_t ring_bytes = 0;
+};
+
+struct Block {
+  std::uint64_t bytes = 0;
+  /// Null when the bytes are in the ring already. Otherwise `owner` keeps them alive.
+  const std::byte* data = nullptr;
+  std::shared_ptr<const void> owner;
+  Labels labels;
+  TimePoint loaded;
+};
+
+/// A job with what its stream needs to turn it into results.
+struct Work {
+  Job job;
+  Cut cut;
+  TimePoint submitted;
+  StageTimes times;
+  bool done = false;
+};
+
+/// What every stream of an engine shares.
+struct StreamServices {
+  MemoryBudget& memory;
+  Planner& planner;
+  Waker& waker;
+  std::uint64_t max_block_bytes;
+};
+
+/// One sender's run of bytes, on its way to rows. It belongs to the data thread.
+class Stream {
+ public:
+  /// Reserves the memory and starts planning. Throws `too_large` or `overloaded`.
+  Stream(const StreamOptions& options, Backend& backend, const StreamServices& services);
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  ~Stream();
+
+  void listen(std::unique_ptr<StreamListener> listener) { listener_ = std::move(listener); }
+
+  // For transports. Blocks are welcome from the start, before the stream has opened.
+
+  /// Throws Error if the block is refused, which leaves a gap in its place.
+  void push(Block block);
+  /// Leaves a gap for a block that the transport refused.
+  void refuse(std::uint64_t bytes, TimePoint now);
+  /// No more blocks come. Those that have are turned into rows, and then the stream closes.
+  void finish(CloseReason reason, TimePoint now);
+  /// Closes as soon as the back end lets go, with no further rows.
+  void fail(const Error& error, TimePoint now);
+
+  [[nodiscard]] const Settings& settings() const { return settings_; }
+  [[nodiscard]] Backend& backend() const { return backend_; }
+  [[nodiscard]] std::uint64_t window_bytes() const { return window_bytes_; }
+  [[nodiscard]] std::uint64_t max_block_bytes() const { return services_.max_block_bytes; }
+  [[nodiscard]] std::uint64_t unacknowledged_bytes() const { return received_bytes_ - acknowledged_bytes_; }
+  /// Set once no more blocks may come.
+  [[nodiscard]] std::optional<CloseReason> close_reason() const { return close_reason_; }
+  [[nodiscard]] Totals totals() const;
+  /// Like `totals().samples_in`, but without those that may yet be shed, so it never falls.
+  [[nodiscard]] std::uint64_t samples_kept() const;
+
+  // For the engine and its scheduler, in the order of a turn.
+
+  /// Moves samples towards the back end. A lone block is copied at once if `engine_idle`, others on
+  /// `copiers`. True while copies are under way.
+  bool feed(TimePoint now, WorkerPool* copiers, bool engine_idle);
+  [[nodiscard]] bool has_work() const;
+  [[nodiscard]] Plan& plan() const { return *resources_->plan; }
+  /// The work stays in place until it is `done`.
+  Work& take_work(std::uint32_t max_frames, TimePoint now);
+  /// Tells the listener what is new. False if nothing was.
+  bool deliver();
+
+  [[nodiscard]] bool closed() const { return closed_; }
+  /// Closed, and no other thread holds any of its memory.
+  bool can_be_destroyed();
+
+ private:
+  void label(const Block& block);
+  void lose(std::uint64_t bytes, GapReason reason, TimePoint now);
+  void shed(TimePoint now);
+  bool try_to_open();
+  void deliver_rows(const Work& work);
+  bool queue_gaps();
+  bool acknowledge();
+  [[nodiscard]] std::uint64_t needed_byte() const;
+  [[nodiscard]] std::uint64_t in_use_from() const;
+  [[nodiscard]] std::uint64_t ready_samples() const;
+  [[nodiscard]] std::uint64_t room_for_rows() const;
+
+  const Settings settings_;
+  const Transform& transform_ = settings_.transform;
+  const bool in_place_;
+  Backend& backend_;
+  const StreamServices services_;
+  std::uint64_t window_bytes_ = 0;
+  MemoryBudget::Share memory_;
+  std::future<std::unique_ptr<StreamResources>> preparing_;
+  std::unique_ptr<StreamResources> resources_;
+  std::optional<RowRing> row_ring_;
+
+  Framer framer_;
+  Intake intake_;
+  /// Output in the order it must leave, whatever order the back end finishes it in.
+  std::deque<std::variant<Work, Gap>> outbox_;
+
+  std::uint64_t received_bytes_ = 0;
+  std::uint64_t newest_block_position_ = 0;
+  std::uint64_t acknowledged_bytes_ = 0;
+  std::uint64_t results_out_ = 0;
+  std::uint64_t rows_out_ = 0;
+  std::uint64_t samples_in_rows_ = 0;
+  std::uint64_t samples_dropped_ = 0;
+  std::optional<CloseReason> close_reason_;
+  std::optional<Error> failure_;
+  bool closed_ = false;
+  /// Last, since it may hold loans from `row_ring_`.
+  std::unique_ptr<StreamListener> listener_;
+};
+
+}  // namespace fftd

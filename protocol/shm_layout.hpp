@@ -1,0 +1,102 @@
+// The memory that a client on this host shares with the daemon. It is private to the client libraries.
+//
+// A stream has a Unix socket of its own. The client sends `open` on it with `layout`, and gets `error`, or
+// `opened` with three sealed files: the Control block, the sample ring and the row ring. From then on the
+// socket only wakes a side that sleeps, and shows when one has died. The daemon trusts nothing that it reads
+// here.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <string_view>
+
+#include "fftd/messages.hpp"
+
+namespace fftd::shm {
+
+constexpr std::uint64_t kLayoutVersion = 1;
+
+/// Packets on the socket. The daemon answers a ping with a wake.
+constexpr std::string_view kWake = "w";
+constexpr std::string_view kPing = "p";
+
+/// The next `bytes` of the sample ring are filled, or the stream is to close.
+struct alignas(64) Command {
+  enum Flag : std::uint8_t { has_index = 1, has_time = 2, has_frequency = 4, has_rate = 8, close = 16 };
+
+  std::uint64_t flags;
+  std::uint64_t bytes;
+  std::uint64_t sample_index;
+  std::int64_t time_ns;
+  double center_frequency;
+  double sample_rate;
+
+  static Command data(std::uint64_t bytes, const Labels& labels);
+  [[nodiscard]] Labels labels() const;
+};
+
+/// A ResultInfo with a fixed layout, since its JSON would take a sixth of a lone block's round trip.
+struct PackedResult {
+  enum Flag : std::uint8_t { has_time = 1, has_axis = 2, is_db = 4 };
+
+  /// In the run of all bytes that went through the row ring.
+  std::uint64_t position;
+  std::uint64_t seq, sample_index, row_step, averaged, nonfinite;
+  std::int64_t time_ns;
+  /// Total, queue, h2d, compute and d2h; -1 where not measured.
+  std::array<std::int64_t, 5> latency_ns;
+  double sample_rate, frequency_start, frequency_step;
+  std::uint32_t frequency_roll, rows, channels, bins;
+  std::uint8_t output, dtype, flags;
+
+  static PackedResult pack(const ResultInfo& info, std::uint64_t position);
+  [[nodiscard]] ResultInfo unpack() const;
+};
+
+/// A result, or a piece of any other header of the wire protocol, as JSON.
+struct alignas(64) Notice {
+  enum class Kind : std::uint32_t {
+    result,
+    text_goes_on,
+    text_ends
+  };  // NOLINT(performance-enum-size): the layout
+
+  Kind kind;
+  std::uint32_t text_bytes;
+  union {
+    PackedResult result;
+    std::array<char, 248> text;
+  };
+};
+
+/// Has a cache line to itself, and one side that writes it.
+struct alignas(64) Counter : std::atomic<std::uint64_t> {
+  using atomic::operator=;
+};
+
+constexpr std::uint64_t kCommands = 4096;
+constexpr std::uint64_t kNotices = 1024;
+
+/// Counters are running totals. A side that is about to sleep sets its flag and looks once more. The other,
+/// having moved a counter, clears a flag that it finds set and sends a wake.
+struct Control {
+  // Written by the client.
+  Counter commands_written;
+  Counter notices_read;
+  Counter row_bytes_read;
+  // Written by the daemon.
+  Counter commands_read;
+  Counter notices_written;
+  Counter sample_bytes_read;
+
+  Counter daemon_asleep;
+  Counter client_asleep;
+
+  std::array<Command, kCommands> commands;
+  std::array<Notice, kNotices> notices;
+};
+
+static_assert(sizeof(Command) == 64 && sizeof(Notice) == 256 && offsetof(Control, commands) == 512);
+
+}  // namespace fftd::shm

@@ -1,0 +1,213 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "protocol/wire.hpp"
+
+namespace fftd::wire {
+namespace {
+
+using Json = nlohmann::json;
+
+/// Never dumps a container: that recurses as deep as the sender nested it.
+std::string shown(const Json& value) {
+  return value.is_primitive() ? value.dump() : fmt::format("an {}", value.type_name());
+}
+
+[[noreturn]] void refuse(std::string_view key, const Json& value, const std::string& expected) {
+  throw Error(ErrorCode::bad_message, Expected(expected).complaint(key, shown(value)));
+}
+
+/// Null counts as absent.
+const Json* find(const Json& object, const char* key) {
+  const auto found = object.find(key);
+  return found == object.end() || found->is_null() ? nullptr : &*found;
+}
+
+template <class Integer>
+std::optional<Integer> integer_at(const Json& object, const char* key) {
+  const Json* value = find(object, key);
+  if (value == nullptr) return std::nullopt;
+  if (value->is_number_unsigned()) {
+    if (std::in_range<Integer>(value->get<std::uint64_t>())) return value->get<Integer>();
+  } else if (value->is_number()) {
+    // Some languages have only doubles. Beyond 2^53 those are no longer the number that was meant.
+    const auto number = value->get<double>();
+    const bool exact =
+        value->is_number_integer() || (number == std::floor(number) && std::abs(number) <= 0x1p53);
+    if (exact && std::in_range<Integer>(value->get<std::int64_t>())) return value->get<Integer>();
+  }
+  refuse(key, *value,
+         fmt::format("an integer from {} to {}", std::numeric_limits<Integer>::min(),
+                     std::numeric_limits<Integer>::max()));
+}
+
+std::optional<double> real_at(const Json& object, const char* key) {
+  const Json* value = find(object, key);
+  if (value == nullptr) return std::nullopt;
+  if (!value->is_number()) refuse(key, *value, "a number of Hz");
+  return value->get<double>();
+}
+
+std::string text_at(const Json& object, const char* key) {
+  const Json* value = find(object, key);
+  if (value == nullptr) return {};
+  if (!value->is_string()) refuse(key, *value, "a string");
+  return value->get<std::string>();
+}
+
+std::string setting_text(const Json& value) {
+  if (value.is_string()) return value.get<std::string>();
+  const bool flat_list = value.is_array() && std::ranges::all_of(value, &Json::is_primitive);
+  return flat_list ? value.dump() : shown(value);
+}
+
+SettingValues settings_at(const Json& object) {
+  SettingValues values;
+  const Json* settings = find(object, "settings");
+  if (settings == nullptr) return values;
+  if (!settings->is_object()) refuse("settings", *settings, "an object");
+  for (const auto& [name, value] : settings->items()) values[name] = setting_text(value);
+  return values;
+}
+
+Json parse_object(std::string_view header) {
+  if (header.size() > kLargestHeader) {
+    throw Error(ErrorCode::too_large,
+                fmt::format("the header has {} bytes; expected at most {}, with samples in a second frame",
+                            header.size(), kLargestHeader));
+  }
+  if (header.empty())
+    throw Error(ErrorCode::bad_message, "the first frame is empty; expected a JSON object from a DEALER");
+  try {
+    Json object = Json::parse(header);
+    if (!object.is_object()) refuse("the header", object, "a JSON object");
+    return object;
+  } catch (const Json::exception& error) {
+    const std::string_view cause = error.what();
+    throw Error(ErrorCode::bad_message,
+                "the header is not JSON:" + printable(cause.substr(cause.find(']') + 1)));
+  }
+}
+
+template <class Enum>
+std::optional<Enum> find_enum(std::string_view name) {
+  const auto names = names_of(Enum{});
+  const auto found = std::ranges::find(names, name);
+  return found == names.end() ? std::nullopt : std::optional(static_cast<Enum>(found - names.begin()));
+}
+
+void read_open(const Json& header, Request& request) {
+  if (const Json* version = find(header, "version"); version != nullptr && *version != kVersion) {
+    throw Error(version->is_number() ? ErrorCode::unsupported_version : ErrorCode::bad_message,
+                Expected(std::to_string(kVersion)).complaint("version", shown(*version)));
+  }
+  request.pipeline = text_at(header, "pipeline");
+  request.settings = settings_at(header);
+  request.layout = integer_at<std::uint64_t>(header, "layout").value_or(0);
+  request.ring_bytes = integer_at<std::uint64_t>(header, "ring_bytes").value_or(0);
+}
+
+void read_request(const Json& header, Request& request) {
+  const Json* stream = find(header, "stream");
+  if (stream != nullptr && stream->is_string() && is_valid_name(stream->get_ref<const std::string&>())) {
+    request.stream = *stream;
+  }
+  request.op_name = printable(text_at(header, "op"));
+  request.op = find_enum<Op>(request.op_name);
+  if (!request.op) {
+    throw Error(ErrorCode::bad_message,
+                Expected("open, data, close or ping").complaint("op", request.op_name));
+  }
+  if (request.op == Op::ping) return;
+  if (request.stream.empty()) {
+    throw Error(ErrorCode::bad_message,
+                Expected(fmt::format("a name of {}", kNameRule))
+                    .complaint("stream", stream != nullptr ? shown(*stream) : "missing"));
+  }
+  if (request.op == Op::open) read_open(header, request);
+  if (request.op == Op::data) {
+    request.labels = {integer_at<std::uint64_t>(header, "sample_index"),
+                      integer_at<std::int64_t>(header, "time_ns"), real_at(header, "center_frequency"),
+                      real_at(header, "sample_rate")};
+  }
+}
+
+/// A later daemon may know more names than this client.
+template <class Enum>
+Enum enum_at(const Json& header, const char* key, Enum otherwise) {
+  return find_enum<Enum>(text_at(header, key)).value_or(otherwise);
+}
+
+ResultInfo read_result(const Json& header) {
+  const Json& shape = header.at("shape");
+  const Json& latency = header.at("latency_ns");
+  ResultInfo info{
+      .seq = header.at("seq"),
+      .sample_index = header.at("sample_index"),
+      .time_ns = integer_at<std::int64_t>(header, "time_ns"),
+      .row_step = header.at("row_step"),
+      .sample_rate = header.at("sample_rate"),
+      .output = enum_at(header, "output", Output::complex),
+      .db = header.at("db"),
+      .dtype = enum_at(header, "dtype", DataType::complex64),
+      .rows = shape.at(0),
+      .channels = shape.at(1),
+      .bins = shape.at(2),
+      .averaged = header.at("averaged"),
+      .nonfinite = header.at("nonfinite"),
+      .latency_ns = {latency.at("total"), integer_at<std::int64_t>(latency, "queue"),
+                     integer_at<std::int64_t>(latency, "h2d"), integer_at<std::int64_t>(latency, "compute"),
+                     integer_at<std::int64_t>(latency, "d2h")}};
+  if (const auto start = real_at(header, "frequency_start")) {
+    info.axis = {*start, header.at("frequency_step"), header.at("frequency_roll")};
+  }
+  return info;
+}
+
+decltype(Reply::body) read_body(const Json& header) {
+  const std::string op = text_at(header, "op");
+  if (op == "result") return read_result(header);
+  if (op == "ack") return Ack{header.at("bytes")};
+  if (op == "gap")
+    return Gap{header.at("sample_index"), header.at("samples"), enum_at(header, "reason", GapReason::source)};
+  if (op == "opened") {
+    return Opened{settings_at(header), text_at(header, "backend"), header.at("window_bytes"),
+                  header.at("max_block_bytes")};
+  }
+  if (op == "closed") {
+    return Closed{enum_at(header, "reason", CloseReason::failed),
+                  {header.at("samples_in"), header.at("samples_unused"), header.at("samples_dropped"),
+                   header.at("rows_out"), integer_at<std::uint64_t>(header, "trailing_bytes").value_or(0)}};
+  }
+  if (op == "error") {
+    return Refusal{Error(enum_at(header, "code", ErrorCode::bad_message), text_at(header, "message")),
+                   text_at(header, "refused")};
+  }
+  return {};
+}
+
+}  // namespace
+
+Request parse_request(std::string_view header) {
+  Request request;
+  try {
+    read_request(parse_object(header), request);
+  } catch (const Error& error) {
+    request.flaw = error;
+  }
+  return request;
+}
+
+Reply parse_reply(std::string_view header) {
+  const Json object = parse_object(header);
+  try {
+    return {text_at(object, "stream"), read_body(object)};
+  } catch (const Json::exception& error) {
+    throw Error(ErrorCode::bad_message, fmt::format("the daemon's header is malformed: {}", error.what()));
+  }
+}
+
+}  // namespace fftd::wire

@@ -1,0 +1,236 @@
+#include "server/daemon.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "server/bare_pipeline.hpp"
+#include "server/monitor/monitor.hpp"
+#include "server/router_transport.hpp"
+#include "server/shm_transport.hpp"
+#include "server/spin_policy.hpp"
+
+namespace fftd::server {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kLongestDrain = 10s;
+/// Samples that were on their way when the drain began are still taken.
+constexpr auto kDrainGrace = 50ms;
+/// Closing a socket that has unread input resets it, and the peer would lose what it had not read yet.
+constexpr auto kQuietBeforeExit = 100ms;
+constexpr auto kTidyInterval = 250ms;
+constexpr auto kRetryInterval = 5ms;
+/// While it is busy, the data thread looks this often at what is not data.
+constexpr auto kGlanceInterval = 1ms;
+/// How far a subscriber may fall behind, in messages.
+constexpr int kSubscriberQueue = 256;
+
+}  // namespace
+
+class Daemon::Parts {
+ public:
+  explicit Parts(DaemonConfig config) : config_(std::move(config)), listening_(config_.listen) {}
+
+  ~Parts() {
+    // Posted tasks hold the monitor's sessions, which must go before it does.
+    loop_.close();
+  }
+
+  void start() {
+    if (listening_.monitor) {
+      monitor_.emplace(*listening_.monitor, phase_,
+                       [this](auto receive) { loop_.post([=, this] { receive(snapshot()); }); });
+      listening_.monitor = monitor_->address();
+    }
+    Backends backends = Backends::load({config_.engine, host_memory_, gpu_memory_, waker_});
+    spdlog::info("{}", backends.summary());
+    // With few cores, spinning takes time from those who do the work.
+    spin_ = SpinPolicy(backends.gpu && usable_cores() >= 4);
+    engine_ = std::make_unique<Engine>(std::move(backends), config_.limits, host_memory_, waker_);
+    publisher_ = std::make_unique<Broadcaster>(zmq_, loop_, kSubscriberQueue);
+    host_ = std::make_unique<StreamHost>(config_, *engine_, *publisher_, statistics_);
+    start_pipelines();
+    listen();
+    phase_ = Phase::ready;
+    spdlog::info("ready");
+  }
+
+  bool run() {
+    while (phase_ == Phase::ready) {
+      step();
+      if (const auto failure = engine_->failure()) {
+        spdlog::error("a back end was lost: {}", failure->what());
+        phase_ = Phase::draining;
+      }
+    }
+    return drain() && !engine_->failure();
+  }
+
+  void request_drain() {
+    loop_.post([this] { phase_ = Phase::draining; });
+  }
+
+  [[nodiscard]] const ListenConfig& listening() const { return listening_; }
+
+ private:
+  template <class Kind, class... Arguments>
+  Kind& add_transport(Arguments&&... arguments) {
+    transports_.push_back(std::make_unique<Kind>(std::forward<Arguments>(arguments)..., loop_, *host_,
+                                                 statistics_, config_.limits));
+    return static_cast<Kind&>(*transports_.back());
+  }
+
+  void start_pipelines() {
+    for (const auto& [name, pipeline] : config_.pipelines) {
+      try {
+        warm_plans_.push_back(engine_->warm(pipeline.settings));
+        if (!pipeline.source) continue;
+        const auto& bare = add_transport<BarePipeline>(name, pipeline, zmq_);
+        for (; !bare.is_ready(); std::this_thread::sleep_for(1ms)) engine_->turn(Clock::now());
+      } catch (const Error& error) {
+        throw Error(error.code(), fmt::format("pipeline {}: {}", name, error.what()));
+      }
+    }
+  }
+
+  void listen() {
+    if (!listening_.ingest.empty()) {
+      auto& router = add_transport<RouterTransport>(zmq_);
+      for (std::string& endpoint : listening_.ingest) endpoint = bind_socket(router.socket(), endpoint);
+    }
+    for (std::string& endpoint : listening_.publish) endpoint = bind_socket(publisher_->socket(), endpoint);
+    if (listening_.shared_memory) add_transport<ShmTransport>(*listening_.shared_memory);
+
+    for (const std::string& endpoint : listening_.ingest) spdlog::info("listening: ingest {}", endpoint);
+    for (const std::string& endpoint : listening_.publish) spdlog::info("listening: publish {}", endpoint);
+    if (listening_.monitor) spdlog::info("listening: monitor {}", *listening_.monitor);
+    if (listening_.shared_memory) spdlog::info("listening: shared_memory {}", *listening_.shared_memory);
+  }
+
+  bool turn(TimePoint now) {
+    bool progressed = false;
+    for (const auto& transport : transports_) progressed |= transport->turn(now);
+    progressed |= engine_->turn(Clock::now());
+    if (progressed) spin_.note_work(now);
+    return progressed;
+  }
+
+  void step() {
+    const TimePoint now = Clock::now();
+    if (now >= next_tidy_) {
+      next_tidy_ = now + kTidyInterval;
+      for (const auto& transport : transports_) transport->tidy(now);
+    }
+    const bool progressed = turn(now);
+    if (!progressed && !engine_->needs_polling() && !spin_.should_spin(now)) {
+      sleep();
+    } else if (now >= next_glance_) {
+      next_glance_ = now + kGlanceInterval;
+      loop_.wait(0ms);
+    } else if (!progressed) {
+      std::this_thread::yield();
+    }
+  }
+
+  void sleep() {
+    set_asleep(true);
+    if (!turn(Clock::now()) && !engine_->needs_polling()) {
+      const bool soon =
+          phase_ == Phase::draining || std::ranges::any_of(transports_, &Transport::has_backlog);
+      spin_.note_sleep();
+      loop_.wait(soon ? kRetryInterval : kTidyInterval);
+    }
+    set_asleep(false);
+  }
+
+  void set_asleep(bool asleep) {
+    asleep ? waker_.arm() : waker_.disarm();
+    for (const auto& transport : transports_) transport->set_asleep(asleep);
+  }
+
+  void step_for(Clock::duration duration) {
+    for (const TimePoint end = Clock::now() + duration; Clock::now() < end;) step();
+  }
+
+  bool drain() {
+    const TimePoint deadline = Clock::now() + kLongestDrain;
+    spdlog::info("draining {} streams", engine_->open_streams());
+    host_->refuse_new_streams();
+    if (!engine_->empty()) step_for(kDrainGrace);
+    engine_->finish_all(CloseReason::shutdown, Clock::now());
+    while (!engine_->empty() || !std::ranges::all_of(transports_, &Transport::flushed)) {
+      if (Clock::now() > deadline) {
+        spdlog::error("gave up draining after {} s: results were left unread", kLongestDrain.count());
+        return false;
+      }
+      step();
+    }
+    if (connections() > 0) step_for(kQuietBeforeExit);
+    spdlog::info("drained");
+    return true;
+  }
+
+  [[nodiscard]] std::size_t connections() const {
+    std::size_t count = 0;
+    for (const auto& transport : transports_) count += transport->connections();
+    return count;
+  }
+
+  Snapshot snapshot() {
+    Snapshot taken{.taken = Clock::now(),
+                   .streams = host_->snapshot_streams(),
+                   .rejected_messages = statistics_.rejected_messages,
+                   .crossover_samples = engine_->backends().crossover_samples,
+                   .memory = {{{"host", host_memory_.used(), host_memory_.limit()},
+                               {"gpu", gpu_memory_.used(), gpu_memory_.limit()}}},
+                   .connections = connections()};
+    for (const auto& [name, statistics] : statistics_.pipelines) {
+      PipelineSnapshot& pipeline = taken.pipelines[name];
+      pipeline.counts = statistics.counts;
+      for (std::size_t stage = 0; stage < kStageNames.size(); ++stage) {
+        pipeline.lifetime.at(stage) = statistics.latency.at(stage).lifetime();
+        pipeline.last_minute.at(stage) = statistics.latency.at(stage).last_minute(taken.taken);
+      }
+    }
+    for (const Scheduler& scheduler : engine_->schedulers()) {
+      taken.backends.push_back({scheduler.backend().name(),
+                                scheduler.backend().description(),
+                                {scheduler.timeline().begin(), scheduler.timeline().end()}});
+    }
+    return taken;
+  }
+
+  const DaemonConfig config_;
+  ListenConfig listening_;
+  std::atomic<Phase> phase_ = Phase::starting;
+  Waker waker_;
+  EventLoop loop_{waker_};
+  MemoryBudget host_memory_{"limits.memory", config_.limits.memory};
+  MemoryBudget gpu_memory_{"limits.gpu_memory", config_.limits.gpu_memory};
+  Statistics statistics_;
+  SpinPolicy spin_{false};
+  TimePoint next_tidy_;
+  TimePoint next_glance_;
+
+  // Destroyed from the bottom up: the sockets close and libzmq gives every row back before the engine goes.
+  std::unique_ptr<Engine> engine_;
+  std::vector<std::shared_ptr<Plan>> warm_plans_;
+  /// A connection keeps to one I/O thread, which moves about 7 GB/s.
+  zmq::context_t zmq_{static_cast<int>(std::clamp(usable_cores() / 2, 1U, 8U))};
+  std::unique_ptr<Broadcaster> publisher_;
+  std::unique_ptr<StreamHost> host_;
+  std::vector<std::unique_ptr<Transport>> transports_;
+  std::optional<Monitor> monitor_;
+};
+
+Daemon::Daemon(const DaemonConfig& config) : parts_(std::make_unique<Parts>(config)) {}
+Daemon::~Daemon() = default;
+void Daemon::start() { parts_->start(); }
+bool Daemon::run() { return parts_->run(); }
+void Daemon::request_drain() { parts_->request_drain(); }
+const ListenConfig& Daemon::listening() const { return parts_->listening(); }
+
+}  // namespace fftd::server

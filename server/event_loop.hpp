@@ -1,0 +1,50 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "common/waker.hpp"
+
+namespace fftd::server {
+
+/// What the data thread sleeps on: ZeroMQ sockets, descriptors, and tasks from other threads.
+/// Only `post` may be called from those. `mutex_` guards `tasks_` and `closed_`.
+class EventLoop {
+ public:
+  /// Watched for as long as someone holds it.
+  struct Watch {
+    void* socket = nullptr;
+    int descriptor = -1;
+    /// May be empty, where waking up is all that is needed.
+    std::function<void()> on_readable;
+    bool enabled = true;
+  };
+
+  explicit EventLoop(Waker& waker);
+
+  [[nodiscard]] std::shared_ptr<Watch> watch_socket(void* socket, std::function<void()> on_readable = {});
+  [[nodiscard]] std::shared_ptr<Watch> watch_descriptor(int descriptor, std::function<void()> on_readable);
+
+  void post(std::function<void()> task);
+  /// Discards the tasks that were posted, and all later ones.
+  void close();
+
+  /// Runs what was posted and the handlers of what is readable, waiting up to `timeout` for either.
+  void wait(std::chrono::milliseconds timeout);
+
+ private:
+  std::shared_ptr<Watch> add(Watch watch);
+  bool run_tasks();
+
+  Waker& waker_;
+  std::vector<std::weak_ptr<Watch>> watches_;
+  std::shared_ptr<Watch> waker_watch_;
+  std::mutex mutex_;
+  std::vector<std::function<void()>> tasks_;
+  bool closed_ = false;
+};
+
+}  // namespace fftd::server

@@ -1,0 +1,90 @@
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+#include <thread>
+
+#include "common/process_tuning.hpp"
+#include "server/daemon.hpp"
+
+namespace {
+
+constexpr int kBadUsage = 2;
+
+/// Blocks them in every later thread too, so that one thread can wait for them.
+sigset_t block_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, number);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return signals;
+}
+
+void handle_signals(const sigset_t& signals, fftd::server::Daemon& daemon, const std::stop_token& stop) {
+  for (int number = 0; sigwait(&signals, &number) == 0 && !stop.stop_requested();) {
+    if (number == SIGHUP) {
+      spdlog::warn("SIGHUP changes nothing; restart to apply a new configuration");
+    } else {
+      daemon.request_drain();
+    }
+  }
+}
+
+int serve(const fftd::DaemonConfig& config) {
+  fftd::tune_process_for_streaming();
+  std::signal(SIGPIPE, SIG_IGN);
+  const sigset_t signals = block_signals();
+  spdlog::set_default_logger(spdlog::stderr_color_mt("fftd"));
+  spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %^%l%$ %v");
+
+  fftd::server::Daemon daemon(config);
+  std::jthread signal_thread([&](const std::stop_token& stop) {
+    const std::stop_callback interrupt(stop, [thread = pthread_self()] { pthread_kill(thread, SIGHUP); });
+    handle_signals(signals, daemon, stop);
+  });
+  daemon.start();
+  // After a failure, freeing could wait for ever on a hung card or a stalled peer.
+  if (!daemon.run()) std::_Exit(EXIT_FAILURE);
+  return EXIT_SUCCESS;
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("fftd makes a GPU, or a CPU, an FFT service over ZeroMQ.", "fftd");
+  std::string file;
+  bool check = false;
+  const CLI::Option* file_option =
+      app.add_option("-c,--config", file, "The YAML configuration; without it, the defaults")
+          ->option_text("FILE");
+  app.add_flag("--check", check,
+               "Validate the configuration and print it resolved, opening no socket and no GPU");
+  app.set_version_flag("--version", "fftd " FFTD_VERSION);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? EXIT_SUCCESS : kBadUsage;
+  }
+  const fftd::DaemonConfig config = file_option->empty() ? fftd::DaemonConfig() : fftd::load_config(file);
+  if (!check) return serve(config);
+  std::cout << fftd::to_yaml(config);
+  return EXIT_SUCCESS;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    return run(argc, argv);
+  } catch (const fftd::ConfigError& error) {
+    std::cerr << error.what() << '\n';
+    return kBadUsage;
+  } catch (const fftd::Error& error) {
+    // A pipeline that the limits or the engine rule out is a fault of the configuration.
+    std::cerr << "fftd: " << error.what() << '\n';
+    return error.code() == fftd::ErrorCode::backend_failed ? EXIT_FAILURE : kBadUsage;
+  } catch (const std::exception& error) {
+    std::cerr << "fftd: " << error.what() << '\n';
+    return EXIT_FAILURE;
+  }
+}

@@ -1,0 +1,123 @@
+#include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
+
+#include <limits>
+
+#include "server/monitor/reports.hpp"
+
+namespace fftd::server {
+namespace {
+
+using prometheus::ClientMetric;
+using prometheus::MetricFamily;
+using prometheus::MetricType;
+using MetricLabels = std::vector<ClientMetric::Label>;
+
+struct PipelineCounter {
+  const char* name;
+  const char* help;
+  std::uint64_t PipelineCounts::* count;
+};
+
+constexpr auto kPipelineCounters = std::to_array<PipelineCounter>({
+    {"fftd_samples_total", "Samples per channel that were neither shed nor refused.",
+     &PipelineCounts::samples},
+    {"fftd_unused_samples_total", "Samples that were in no frame.", &PipelineCounts::unused_samples},
+    {"fftd_rows_total", "Rows that were made.", &PipelineCounts::rows},
+    {"fftd_nonfinite_frames_total", "Frames left out for a NaN or an infinity.",
+     &PipelineCounts::nonfinite_frames},
+    {"fftd_missed_deadlines_total", "Results that left after their deadline.",
+     &PipelineCounts::missed_deadlines},
+    {"fftd_discarded_rows_total", "Rows that a sink had no peer for.", &PipelineCounts::discarded_rows},
+});
+
+class Families {
+ public:
+  void begin(const char* name, const char* help, MetricType type) {
+    families_.push_back({name, help, type, {}});
+  }
+
+  void add(MetricLabels labels, std::uint64_t value) {
+    ClientMetric& metric = add_series(std::move(labels));
+    metric.counter.value = metric.gauge.value = static_cast<double>(value);
+  }
+
+  void add(MetricLabels labels, const LatencyHistogram::Lifetime& lifetime) {
+    ClientMetric::Histogram& histogram = add_series(std::move(labels)).histogram;
+    const auto& bounds = LatencyHistogram::kBoundsSeconds;
+    histogram.sample_sum = lifetime.sum_seconds;
+    for (std::size_t bucket = 0; bucket < lifetime.buckets.size(); ++bucket) {
+      histogram.sample_count += lifetime.buckets.at(bucket);
+      histogram.bucket.push_back({histogram.sample_count, bucket < bounds.size()
+                                                              ? bounds.at(bucket)
+                                                              : std::numeric_limits<double>::infinity()});
+    }
+  }
+
+  [[nodiscard]] std::string text() const { return prometheus::TextSerializer().Serialize(families_); }
+
+ private:
+  ClientMetric& add_series(MetricLabels labels) {
+    ClientMetric& metric = families_.back().metric.emplace_back();
+    metric.label = std::move(labels);
+    return metric;
+  }
+
+  std::vector<MetricFamily> families_;
+};
+
+void add_pipelines(Families& families, const Snapshot& snapshot) {
+  families.begin("fftd_latency_seconds", "Time from load to unload, and in each stage.",
+                 MetricType::Histogram);
+  for (const auto& [name, pipeline] : snapshot.pipelines) {
+    for (std::size_t stage = 0; stage < kStageNames.size(); ++stage) {
+      families.add({{"pipeline", name}, {"stage", std::string(kStageNames.at(stage))}},
+                   pipeline.lifetime.at(stage));
+    }
+  }
+  for (const PipelineCounter& counter : kPipelineCounters) {
+    families.begin(counter.name, counter.help, MetricType::Counter);
+    for (const auto& [name, pipeline] : snapshot.pipelines)
+      families.add({{"pipeline", name}}, pipeline.counts.*counter.count);
+  }
+  families.begin("fftd_dropped_samples_total", "Samples in gaps.", MetricType::Counter);
+  for (const auto& [name, pipeline] : snapshot.pipelines) {
+    for (std::size_t reason = 0; reason < kGapReasons; ++reason) {
+      families.add({{"pipeline", name}, {"reason", std::string(name_of(static_cast<GapReason>(reason)))}},
+                   pipeline.counts.dropped_samples.at(reason));
+    }
+  }
+}
+
+void add_daemon(Families& families, const Snapshot& snapshot) {
+  families.begin("fftd_rejected_messages_total", "Messages that were refused.", MetricType::Counter);
+  for (std::size_t code = 0; code < kErrorCodes; ++code) {
+    families.add({{"code", std::string(name_of(static_cast<ErrorCode>(code)))}},
+                 snapshot.rejected_messages.at(code));
+  }
+  families.begin("fftd_streams", "Open streams.", MetricType::Gauge);
+  families.add({}, snapshot.streams.size());
+  families.begin("fftd_connections", "Connected clients.", MetricType::Gauge);
+  families.add({}, snapshot.connections);
+  families.begin("fftd_memory_used_bytes", "Memory reserved for streams and plans.", MetricType::Gauge);
+  for (const MemorySnapshot& memory : snapshot.memory)
+    families.add({{"kind", std::string(memory.kind)}}, memory.used_bytes);
+  families.begin("fftd_memory_limit_bytes", "The limit on that memory.", MetricType::Gauge);
+  for (const MemorySnapshot& memory : snapshot.memory)
+    families.add({{"kind", std::string(memory.kind)}}, memory.limit_bytes);
+  families.begin("fftd_backend_info", "The back ends in use.", MetricType::Gauge);
+  for (const BackendSnapshot& backend : snapshot.backends) {
+    families.add({{"backend", std::string(backend.name)}, {"description", backend.description}}, 1);
+  }
+}
+
+}  // namespace
+
+std::string metrics_report(const Snapshot& snapshot) {
+  Families families;
+  add_pipelines(families, snapshot);
+  add_daemon(families, snapshot);
+  return families.text();
+}
+
+}  // namespace fftd::server

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <atomic>
+
+#include "server/monitor/http_server.hpp"
+#include "server/snapshot.hpp"
+
+namespace fftd::server {
+
+enum class Phase : std::uint8_t { starting, ready, draining };
+constexpr Names<3> names_of(Phase) { return {"starting", "ready", "draining"}; }
+
+/// The routes of `listen.monitor`. The data thread only copies a snapshot; the monitor's own renders it.
+class Monitor {
+ public:
+  /// Asks the data thread to call the function with a snapshot, and returns at once.
+  using SnapshotSource = std::function<void(std::function<void(Snapshot)>)>;
+
+  Monitor(const std::string& address, const std::atomic<Phase>& phase, SnapshotSource source);
+
+  [[nodiscard]] const std::string& address() const { return server_.address(); }
+
+ private:
+  void route(const HttpRequest& request) const;
+
+  const std::atomic<Phase>& phase_;
+  const SnapshotSource source_;
+  HttpServer server_;
+};
+
+}  // namespace fftd::server

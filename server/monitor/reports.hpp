@@ -1,0 +1,19 @@
+// The bodies of the monitor's routes.
+#pragma once
+
+#include <string>
+
+#include "server/snapshot.hpp"
+
+namespace fftd::server {
+
+/// Prometheus text.
+std::string metrics_report(const Snapshot& snapshot);
+
+// JSON.
+std::string latency_report(const Snapshot& snapshot);
+std::string streams_report(const Snapshot& snapshot);
+std::string timeline_report(const Snapshot& snapshot);
+std::string engine_report(const Snapshot& snapshot);
+
+}  // namespace fftd::server

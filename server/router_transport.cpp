@@ -1,0 +1,236 @@
+#include "server/router_transport.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace fftd::server {
+namespace {
+
+/// Connections beyond the limit that are kept, so that they can be told why they are refused.
+constexpr std::size_t kSpareConnections = 32;
+/// Only answers to its own requests pile up for a client, so one with this many is not reading at all.
+constexpr std::size_t kLongestBacklog = 65536;
+/// What a client sent before it hung up may still be queued, and is read first.
+constexpr auto kDisconnectGrace = std::chrono::milliseconds(250);
+
+std::uint64_t microseconds_since_1970() {
+  return std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
+}
+
+Stream& find_stream(const std::map<std::string, Stream*>& streams, const std::string& name) {
+  const auto found = streams.find(name);
+  if (found == streams.end() || found->second->close_reason() == CloseReason::client) {
+    throw Error(ErrorCode::unknown_stream, fmt::format("stream {} is not open on this connection", name));
+  }
+  return *found->second;
+}
+
+}  // namespace
+
+/// One stream's way back to its client.
+class RouterTransport::Sender final : public StreamListener {
+ public:
+  Sender(RouterTransport& router, ClientPointer client, std::string name)
+      : router_(router), client_(std::move(client)), name_(std::move(name)) {}
+
+  void on_opened(const StreamResources&) override { send(encode_opened(name_, *client_->streams.at(name_))); }
+
+  void on_open_failed(const Error& error) override {
+    const bool closing = client_->streams.extract(name_).mapped()->close_reason() == CloseReason::client;
+    router_.refuse(client_, name_, "open", error);
+    if (closing)
+      router_.refuse(client_, name_, "close", {ErrorCode::unknown_stream, "the stream did not open"});
+  }
+
+  void on_result(ResultInfo& info, TimePoint, RowLoan rows) override {
+    router_.send(client_, {wire::encode_result(name_, info), lend_to_zmq(std::move(rows))});
+  }
+
+  void on_gap(const Gap& gap) override { send(wire::encode_gap(name_, gap)); }
+  void on_ack(std::uint64_t bytes) override { send(wire::encode_ack(name_, bytes)); }
+  void on_failure(const Error& error) override { send(wire::encode_error(name_, "data", error)); }
+
+  void on_closed(const Closed& closed) override {
+    client_->streams.erase(name_);
+    send(wire::encode_closed(name_, closed));
+  }
+
+  [[nodiscard]] bool congested() const override { return !client_->backlog.empty(); }
+
+ private:
+  void send(std::string header) { router_.send(client_, {std::move(header), std::nullopt}); }
+
+  RouterTransport& router_;
+  const ClientPointer client_;
+  const std::string name_;
+};
+
+RouterTransport::RouterTransport(zmq::context_t& context, EventLoop& loop, StreamHost& host,
+                                 Statistics& statistics, const Limits& limits)
+    : host_(host),
+      statistics_(statistics),
+      max_connections_(limits.max_connections),
+      epoch_(microseconds_since_1970()),
+      socket_(make_socket(context, zmq::socket_type::router)),
+      watch_(context, socket_, loop, max_connections_ + kSpareConnections),
+      readable_(loop.watch_socket(socket_.handle())) {
+  socket_.set(zmq::sockopt::router_mandatory, true);
+  // libzmq drops the connection over a larger frame, so there is room to answer `too_large` first.
+  socket_.set(
+      zmq::sockopt::maxmsgsize,
+      static_cast<std::int64_t>(2 * std::max<std::uint64_t>(limits.max_block_bytes, wire::kLargestHeader)));
+  // Blocks that wait in libzmq would escape the memory limit and the latency clock.
+  socket_.set(zmq::sockopt::rcvhwm, 64);
+}
+
+bool RouterTransport::turn(TimePoint now) {
+  bool progressed = send_backlogs();
+  std::uint64_t bytes = 0;
+  for (std::size_t count = 0; count < kMostMessagesPerTurn && bytes < kMostBytesPerTurn; ++count) {
+    if (!try_receive(socket_, frames_)) break;
+    progressed = true;
+    bytes += frames_.back().size();
+    now = Clock::now();
+    handle(client_of(frames_, now), std::span(frames_).subspan(1), now);
+  }
+  return progressed;
+}
+
+const RouterTransport::ClientPointer& RouterTransport::client_of(std::span<const zmq::message_t> frames,
+                                                                 TimePoint now) {
+  const std::string routing_id = frames[0].to_string();
+  ClientPointer& client = clients_[routing_id];
+  // libzmq makes up a new id, starting with a zero, for each connection. A client's own id may come back.
+  if (client && routing_id.starts_with('\0')) return client;
+  const ConnectionWatch::Id connection = watch_.source_of(frames[1]);
+  if (client && (connection.serial == client->connection.serial || !watch_.is_alive(connection)))
+    return client;
+  if (client) end_streams(*client, now);
+  return client = std::make_shared<Client>(Client{routing_id, connection});
+}
+
+void RouterTransport::handle(const ClientPointer& client, std::span<zmq::message_t> frames, TimePoint now) {
+  if (client->gone) return;
+  const wire::Request request = wire::parse_request(frames.front().to_string_view());
+  try {
+    if (watch_.count() > max_connections_ && !client->has_opened &&
+        watch_.rank_of(client->connection) >= max_connections_) {
+      throw Error(
+          ErrorCode::overloaded,
+          fmt::format("{} clients are connected already, which is limits.max_connections", max_connections_));
+    }
+    if (request.op == wire::Op::data && !request.stream.empty()) {
+      receive_samples(*client, request, frames.subspan(1), now);
+      return;
+    }
+    if (request.flaw) throw Error(*request.flaw);
+    if (frames.size() > 1) {
+      throw Error(ErrorCode::bad_message,
+                  fmt::format("{} has {} frames; expected 1", request.op_name, frames.size()));
+    }
+    if (request.op == wire::Op::open) open(client, request);
+    if (request.op == wire::Op::close)
+      find_stream(client->streams, request.stream).finish(CloseReason::client, now);
+    if (request.op == wire::Op::ping) send(client, {wire::encode_pong(epoch_), std::nullopt});
+  } catch (const Error& error) {
+    refuse(client, request.stream, request.op_name, error);
+  }
+}
+
+void RouterTransport::open(const ClientPointer& client, const wire::Request& request) {
+  if (client->streams.contains(request.stream)) {
+    throw Error(ErrorCode::stream_exists,
+                fmt::format("stream {} is open on this connection already", request.stream));
+  }
+  Stream& stream =
+      host_.open(request, TransportKind::zeromq, std::make_unique<Sender>(*this, client, request.stream));
+  client->streams[request.stream] = &stream;
+  client->has_opened = true;
+}
+
+void RouterTransport::receive_samples(const Client& client, const wire::Request& request,
+                                      std::span<zmq::message_t> payload, TimePoint now) {
+  std::optional<Error> flaw = request.flaw;
+  if (!flaw && payload.size() != 1) {
+    flaw.emplace(ErrorCode::bad_message,
+                 fmt::format("data has {} frames of samples; expected 1", payload.size()));
+  }
+  if (flaw && !client.streams.contains(request.stream)) throw Error(*flaw);
+  Stream& stream = find_stream(client.streams, request.stream);
+  if (stream.close_reason() == CloseReason::failed)
+    throw Error(ErrorCode::backend_failed, "the stream has failed");
+  if (stream.close_reason())
+    throw Error(ErrorCode::shutting_down, "the daemon is shutting down, and takes no more samples");
+  if (flaw) {
+    for (const zmq::message_t& frame : payload) stream.refuse(frame.size(), now);
+    throw Error(*flaw);
+  }
+  const auto samples = std::make_shared<zmq::message_t>(std::move(payload.front()));
+  stream.push({samples->size(), samples->data<std::byte>(), samples, request.labels, now});
+}
+
+void RouterTransport::refuse(const ClientPointer& client, std::string_view stream, std::string_view op,
+                             const Error& error) {
+  statistics_.reject(error, "a client");
+  send(client, {wire::encode_error(stream, op, error), std::nullopt});
+}
+
+void RouterTransport::send(const ClientPointer& client, Outgoing message) {
+  if (client->gone) return;
+  if (client->backlog.empty()) {
+    if (try_to_send(*client, message)) return;
+    congested_.push_back(client);
+  }
+  client->backlog.push_back(std::move(message));
+  if (client->backlog.size() > kLongestBacklog) {
+    watch_.cut(client->connection);
+    client->gone = true;
+  }
+}
+
+/// False if the client's queue is full.
+bool RouterTransport::try_to_send(Client& client, Outgoing& message) {
+  if (client.gone) return true;
+  if (!send_frame(socket_, zmq::message_t(client.routing_id), true)) return errno != EAGAIN;
+  send_frame(socket_, zmq::message_t(message.header), message.rows.has_value());
+  if (message.rows) send_frame(socket_, std::move(*message.rows), false);
+  return true;
+}
+
+bool RouterTransport::send_backlogs() {
+  bool sent = false;
+  std::erase_if(congested_, [&](const ClientPointer& client) {
+    for (auto& backlog = client->backlog; !backlog.empty() && try_to_send(*client, backlog.front());
+         sent = true) {
+      backlog.pop_front();
+    }
+    return client->backlog.empty();
+  });
+  return sent;
+}
+
+void RouterTransport::end_streams(Client& client, TimePoint now) {
+  client.gone = true;
+  for (const auto& [name, stream] : client.streams) end_with_its_sender(*stream, now);
+}
+
+void RouterTransport::tidy(TimePoint now) {
+  std::erase_if(clients_, [&](const auto& entry) {
+    Client& client = *entry.second;
+    if (watch_.is_alive(client.connection)) return false;
+    if (!client.disconnected) client.disconnected = now;
+    if (now - *client.disconnected < kDisconnectGrace) return false;
+    end_streams(client, now);
+    return true;
+  });
+}
+
+bool RouterTransport::flushed() const {
+  return std::ranges::none_of(clients_, [&](const auto& entry) {
+    const Client& client = *entry.second;
+    return client.has_opened && (!client.backlog.empty() || watch_.has_unsent_bytes(client.connection));
+  });
+}
+
+}  // namespace fftd::server

@@ -1,0 +1,25 @@
+#include "server/statistics.hpp"
+
+#include <spdlog/spdlog.h>
+
+namespace fftd::server {
+
+void PipelineStatistics::add_latency(const Latency& measured, TimePoint now) {
+  const std::array stages{std::optional(measured.total), measured.queue, measured.h2d, measured.compute,
+                          measured.d2h};
+  for (std::size_t stage = 0; stage < stages.size(); ++stage) {
+    if (const auto& nanoseconds = stages.at(stage)) latency.at(stage).add(*nanoseconds, now);
+  }
+}
+
+void Statistics::reject(const Error& error, std::string_view sender) {
+  const auto code = static_cast<std::size_t>(error.code());
+  ++rejected_messages.at(code);
+  const TimePoint now = Clock::now();
+  if (now - last_logged_.at(code) < std::chrono::seconds(1)) return;
+  last_logged_.at(code) = now;
+  spdlog::warn("refused a message from {} ({}, {} so far): {}", sender, name_of(error.code()),
+               rejected_messages.at(code), error.what());
+}
+
+}  // namespace fftd::server

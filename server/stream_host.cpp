@@ -1,0 +1,184 @@
+#include "server/stream_host.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+namespace fftd::server {
+
+/// Stands between a stream and its transport.
+class StreamHost::Hosted final : public StreamListener {
+ public:
+  Hosted(StreamHost& host, Stream& stream, StreamSnapshot identity, std::string topic,
+         std::unique_ptr<StreamListener> sender)
+      : host_(host),
+        stream_(stream),
+        snapshot_(std::move(identity)),
+        topic_(std::move(topic)),
+        statistics_(host.statistics_.pipelines[snapshot_.pipeline]),
+        sender_(std::move(sender)) {}
+
+  [[nodiscard]] const std::string& topic() const { return topic_; }
+
+  const StreamSnapshot& snapshot() {
+    count_samples();
+    snapshot_.unacknowledged_bytes = stream_.unacknowledged_bytes();
+    return snapshot_;
+  }
+
+  void on_opened(const StreamResources& resources) override { sender_->on_opened(resources); }
+
+  void on_open_failed(const Error& error) override {
+    std::erase(host_.hosted_, this);
+    sender_->on_open_failed(error);
+  }
+
+  void on_result(ResultInfo& info, TimePoint loaded, RowLoan rows) override {
+    const Settings& settings = stream_.settings();
+    const std::span<const std::byte> bytes = rows.bytes;
+    const TimePoint now = Clock::now();
+    info.latency_ns.total = nanoseconds_between(loaded, now);
+    if (settings.reply) sender_->on_result(info, loaded, std::move(rows));
+    // A copy, since a loan would let a slow subscriber hold up the stream. Only this thread reuses the bytes.
+    if (has_subscriber()) publish(wire::encode_result(snapshot_.name, info), bytes);
+
+    const std::uint64_t late = settings.deadline && now - loaded > *settings.deadline ? 1 : 0;
+    statistics_.add_latency(info.latency_ns, now);
+    statistics_.counts.rows += info.rows;
+    statistics_.counts.nonfinite_frames += info.nonfinite;
+    statistics_.counts.missed_deadlines += late;
+    snapshot_.nonfinite_frames += info.nonfinite;
+    snapshot_.missed_deadlines += late;
+  }
+
+  void on_gap(const Gap& gap) override {
+    statistics_.counts.dropped_samples.at(static_cast<std::size_t>(gap.reason)) += gap.samples;
+    sender_->on_gap(gap);
+    if (has_subscriber()) publish(wire::encode_gap(snapshot_.name, gap), {});
+  }
+
+  void on_ack(std::uint64_t bytes) override { sender_->on_ack(bytes); }
+  void on_failure(const Error& error) override { sender_->on_failure(error); }
+
+  void on_closed(const Closed& closed) override {
+    count_samples();
+    std::erase(host_.hosted_, this);
+    sender_->on_closed(closed);
+  }
+
+  [[nodiscard]] bool congested() const override { return sender_->congested(); }
+
+ private:
+  bool has_subscriber() { return !topic_.empty() && host_.publisher_.has_listener(topic_); }
+
+  void publish(const std::string& header, std::span<const std::byte> rows) {
+    zmq::socket_t& socket = host_.publisher_.socket();
+    send_frame(socket, zmq::message_t(topic_), true);
+    send_frame(socket, zmq::message_t(header), !rows.empty());
+    if (!rows.empty()) send_frame(socket, zmq::message_t(rows.data(), rows.size()), false);
+  }
+
+  void count_samples() {
+    const Totals totals = stream_.totals();
+    statistics_.counts.samples +=
+        stream_.samples_kept() - std::exchange(samples_counted_, stream_.samples_kept());
+    statistics_.counts.unused_samples += totals.samples_unused - snapshot_.totals.samples_unused;
+    snapshot_.totals = totals;
+  }
+
+  StreamHost& host_;
+  Stream& stream_;
+  StreamSnapshot snapshot_;
+  /// Empty if the stream does not publish.
+  const std::string topic_;
+  PipelineStatistics& statistics_;
+  std::unique_ptr<StreamListener> sender_;
+  std::uint64_t samples_counted_ = 0;
+};
+
+StreamHost::StreamHost(const DaemonConfig& config, Engine& engine, Broadcaster& publisher,
+                       Statistics& statistics)
+    : config_(config), engine_(engine), publisher_(publisher), statistics_(statistics) {
+  // So that every series exists, at zero, before its first sample.
+  statistics.pipelines[std::string(kAdhocPipeline)];
+  for (const auto& [name, pipeline] : config.pipelines) statistics.pipelines[name];
+}
+
+Settings StreamHost::resolve(const wire::Request& request) const {
+  Settings base;
+  if (!request.pipeline.empty()) {
+    const auto pipeline = config_.pipelines.find(request.pipeline);
+    if (pipeline == config_.pipelines.end()) {
+      std::vector<std::string_view> names;
+      for (const auto& [name, unused] : config_.pipelines) names.emplace_back(name);
+      const Expected expected(names.empty() ? "none, since this daemon has no named pipelines"
+                                            : fmt::format("one of {}", fmt::join(names, ", ")));
+      throw Error(ErrorCode::bad_settings, expected.complaint("pipeline", request.pipeline));
+    }
+    base = pipeline->second.settings;
+  }
+  try {
+    const Settings settings = resolve_settings(request.settings, base);
+    require_destination(settings);
+    return settings;
+  } catch (const BadSetting& error) {
+    throw Error(ErrorCode::bad_settings, error.what());
+  }
+}
+
+Stream& StreamHost::open(const wire::Request& request, TransportKind transport,
+                         std::unique_ptr<StreamListener> sender) {
+  if (draining_)
+    throw Error(ErrorCode::shutting_down, "the daemon is shutting down, and opens no more streams");
+  return host(request.pipeline.empty() ? std::string(kAdhocPipeline) : request.pipeline, request.stream,
+              transport, {resolve(request), transport == TransportKind::shared_memory, request.ring_bytes},
+              std::move(sender));
+}
+
+Stream& StreamHost::open_source(const std::string& pipeline, std::unique_ptr<StreamListener> sink) {
+  const PipelineConfig& configured = config_.pipelines.at(pipeline);
+  Settings settings = configured.settings;
+  settings.publish = true;
+  settings.reply = configured.sink.has_value();
+  return host(pipeline, "source", TransportKind::source, {settings}, std::move(sink));
+}
+
+Stream& StreamHost::host(const std::string& pipeline, const std::string& name, TransportKind transport,
+                         StreamOptions options, std::unique_ptr<StreamListener> sender) {
+  options.settings.backend = options.settings.backend.value_or(config_.engine.backend);
+  const std::string topic = options.settings.publish ? fmt::format("{}/{}/", pipeline, name) : "";
+  if (!topic.empty() && std::ranges::find(hosted_, topic, &Hosted::topic) != hosted_.end()) {
+    throw Error(ErrorCode::stream_exists, fmt::format("another stream publishes on the topic {}", topic));
+  }
+  Stream& stream = engine_.open(options);
+  auto hosted = std::make_unique<Hosted>(
+      *this, stream,
+      StreamSnapshot{name, pipeline, name_of(transport), stream.backend().name(), options.settings}, topic,
+      std::move(sender));
+  hosted_.push_back(hosted.get());
+  stream.listen(std::move(hosted));
+  return stream;
+}
+
+std::vector<StreamSnapshot> StreamHost::snapshot_streams() {
+  std::vector<StreamSnapshot> snapshots;
+  snapshots.reserve(hosted_.size());
+  for (Hosted* hosted : hosted_) snapshots.push_back(hosted->snapshot());
+  return snapshots;
+}
+
+void end_with_its_sender(Stream& stream, TimePoint now) {
+  if (stream.settings().publish) {
+    stream.finish(CloseReason::client, now);
+  } else {
+    stream.fail({ErrorCode::unknown_stream, "the sender has gone"}, now);
+  }
+}
+
+std::string encode_opened(std::string_view name, const Stream& stream) {
+  return wire::encode_opened(name, stream.settings(), stream.backend().name(), stream.window_bytes(),
+                             stream.max_block_bytes());
+}
+
+}  // namespace fftd::server

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "pipeline/engine.hpp"
+#include "protocol/wire.hpp"
+#include "server/broadcaster.hpp"
+#include "server/snapshot.hpp"
+
+namespace fftd::server {
+
+enum class TransportKind : std::uint8_t { zeromq, shared_memory, source };
+constexpr Names<3> names_of(TransportKind) { return {"zeromq", "shared_memory", "source"}; }
+
+/// What streams have in common whatever carries them: named pipelines, publishing, latency and counting.
+/// It belongs to the data thread.
+class StreamHost {
+ public:
+  StreamHost(const DaemonConfig& config, Engine& engine, Broadcaster& publisher, Statistics& statistics);
+
+  /// Opens a client's stream. `sender` gets its results if the settings say so, and always the rest.
+  /// Throws Error.
+  Stream& open(const wire::Request& request, TransportKind transport, std::unique_ptr<StreamListener> sender);
+
+  /// Opens the stream that a pipeline's `source` feeds.
+  Stream& open_source(const std::string& pipeline, std::unique_ptr<StreamListener> sink);
+
+  void refuse_new_streams() { draining_ = true; }
+
+  /// Brings the statistics up to date with the open streams, and describes those.
+  std::vector<StreamSnapshot> snapshot_streams();
+
+ private:
+  class Hosted;
+
+  [[nodiscard]] Settings resolve(const wire::Request& request) const;
+  Stream& host(const std::string& pipeline, const std::string& name, TransportKind transport,
+               StreamOptions options, std::unique_ptr<StreamListener> sender);
+
+  const DaemonConfig& config_;
+  Engine& engine_;
+  Broadcaster& publisher_;
+  Statistics& statistics_;
+  /// In the order they were opened. Their streams own them.
+  std::vector<Hosted*> hosted_;
+  bool draining_ = false;
+};
+
+/// A stream whose sender has gone finishes its work only if it has subscribers to do it for.
+void end_with_its_sender(Stream& stream, TimePoint now);
+
+/// The `opened` header of a stream.
+std::string encode_opened(std::string_view name, const Stream& stream);
+
+}  // namespace fftd::server
