@@ -4,13 +4,13 @@ import json
 import os
 import re
 import shlex
-import signal
 import subprocess
 import threading
 import time
 import urllib.error
 import urllib.request
 from pathlib import Path
+from signal import SIGKILL, SIGTERM
 
 ROOT = Path(__file__).resolve().parent.parent
 WRAPPER = shlex.split(os.environ.get("FFTD_DAEMON_WRAPPER", ""))
@@ -65,7 +65,7 @@ class Daemon:
             self.wait_for_log(r"\bready$")
         except AssertionError:
             ended = not self._reader.is_alive()
-            status = self.wait() if ended else self.stop(signal.SIGKILL)
+            status = self.wait() if ended else self.stop(SIGKILL)
             raise StartError(status, self.log) from None
         # Every listener in the log's order, as (name, address); `listeners` keeps one address a name.
         self.endpoints = re.findall(r"listening: (\S+) (.+)$", self.log, re.MULTILINE)
@@ -116,12 +116,12 @@ class Daemon:
         try:
             return self.process.wait(PATIENCE)
         except subprocess.TimeoutExpired:
-            self.signal(signal.SIGKILL)
+            self.signal(SIGKILL)
             raise
         finally:
             self._reader.join(PATIENCE)
 
-    def stop(self, number=signal.SIGTERM):
+    def stop(self, number=SIGTERM):
         if self.process.poll() is None:
             self.signal(number)
         return self.wait()
