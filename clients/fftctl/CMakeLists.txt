@@ -1,14 +1,53 @@
+pkg_check_modules(ARCHIVE REQUIRED IMPORTED_TARGET libarchive)
+pkg_check_modules(CAIRO REQUIRED IMPORTED_TARGET cairo)
+pkg_check_modules(SNDFILE REQUIRED IMPORTED_TARGET sndfile)
+
 add_executable(fftctl
   command_line.cpp
+  connection.cpp
+  file_report.cpp
+  file_settings.cpp
   interruption.cpp
+  json_lines.cpp
   main.cpp
+  outputs/csv_writer.cpp
+  outputs/figure.cpp
+  outputs/levels.cpp
+  outputs/npy_writer.cpp
+  outputs/output_file.cpp
+  outputs/output_set.cpp
+  outputs/panel.cpp
+  outputs/peaks.cpp
+  outputs/png_writer.cpp
+  recordings/byte_source.cpp
+  recordings/file_names.cpp
+  recordings/npy.cpp
+  recordings/recording.cpp
+  recordings/riff.cpp
+  recordings/sample_reader.cpp
+  recordings/sigmf_archive.cpp
+  recordings/sigmf_fields.cpp
+  recordings/sigmf_metadata.cpp
+  recordings/sigmf_pair.cpp
+  recordings/wav.cpp
+  send.cpp
+  spectrum.cpp
+  terminal/live_view.cpp
   terminal/progress_bar.cpp
   terminal/terminal.cpp
   terminal/text_plot.cpp
   terminal/units.cpp
+  watch.cpp
 )
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS FFTD_VERSION="${PROJECT_VERSION}")
+add_dependencies(fftctl fftd_cpu)
 target_link_libraries(fftctl PRIVATE
-  fftd_settings
+  fftd_client
+  fftd_server
   CLI11::CLI11
+  nlohmann_json::nlohmann_json
+  PkgConfig::ARCHIVE
+  PkgConfig::CAIRO
+  PkgConfig::SNDFILE
+  spdlog::spdlog
 )

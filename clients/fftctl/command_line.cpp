@@ -11,6 +11,9 @@
 #include <vector>
 
 #include "clients/fftctl/errors.hpp"
+#include "clients/fftctl/send.hpp"
+#include "clients/fftctl/spectrum.hpp"
+#include "clients/fftctl/watch.hpp"
 #include "config/settings.hpp"
 
 namespace fftd::fftctl {
@@ -23,7 +26,7 @@ std::string flag_of(const SettingDefinition& definition) {
 }
 
 /// One flag for each setting. Only those that are given end up in `values`.
-[[maybe_unused]] void add_setting_flags(CLI::App& command, SettingValues& values) {
+void add_setting_flags(CLI::App& command, SettingValues& values) {
   for (const SettingDefinition& definition : setting_definitions()) {
     const auto keep = [&values, name = std::string(definition.name)](const std::string& text) {
       values[name] = text;
@@ -92,16 +95,68 @@ class CommandLine {
   int status_ = kExitBadInput;
 };
 
-// Each subcommand has a function here, in this form:
-//   void add_name(CommandLine& line) {
-//     auto [command, options] = line.add("name", "What it does", run_name);
-//     command.add_flag("--json", options.json, "...");
-//   }
+void add_input(CLI::App& command, InputOptions& input) {
+  command.add_option("file", input.file, "SigMF, WAV, .npy or raw samples; - is standard input")->required();
+  command.add_flag("--iq", input.iq, "Pair real channels as I and Q");
+  command.add_option("--recording", input.recording, "Which recording of a SigMF archive")->type_name("NAME");
+  add_setting_flags(command, input.flags);
+}
+
+void add_spectrum(CommandLine& line) {
+  auto [command, options] = line.add("spectrum", "Show or save the spectrum of a recording", run_spectrum);
+  add_input(command, options.input);
+  command.add_option("-o,--out", options.outputs, "Write .npy, .csv or .png; may be repeated")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
+  command.add_option("--server", options.server, "Use this daemon instead of an engine in this process")
+      ->type_name("ENDPOINT");
+  command.add_option("--peaks", options.peaks, "Peaks to list for each channel (5)")
+      ->check(CLI::Range(0, 1000));
+  command.add_option("--plot-channel", options.plot_channel, "The channel to draw (0)");
+  command.add_flag("--json", options.json, "Print one JSON object");
+  command.footer(
+      "Unless told otherwise: --size 4096 (less for a short file) --window hann --overlap 0.5\n"
+      "--output psd --average all --db --shift. Flags beat what the file says.");
+}
+
+void add_send(CommandLine& line) {
+  auto [command, options] =
+      line.add("send", "Stream a recording to a daemon, which publishes its spectra", run_send);
+  add_input(command, options.input);
+  command.add_option("--server", options.server, "The daemon's listen.ingest (" + options.server + ")")
+      ->type_name("ENDPOINT");
+  command.add_option("--pipeline", options.pipeline, "Start from this pipeline's settings")
+      ->type_name("NAME");
+  command.add_option("--name", options.name, "The stream's name (the file's)")->type_name("NAME");
+  command.add_flag("--pace,--realtime", options.pace, "Send at the sample rate");
+  CLI::Option* loop = command.add_flag("--loop", options.loop, "Send it again and again, until Ctrl-C");
+  command.add_option("--repeat", options.repeat, "Send it this many times")
+      ->check(CLI::Range(1, 1'000'000'000))
+      ->excludes(loop);
+  command.add_flag("--json", options.json, "Print one JSON object at the end");
+  command.footer("Without --pipeline it has spectrum's defaults, but averages to about 25 rows a second.");
+}
+
+void add_watch(CommandLine& line) {
+  auto [command, options] = line.add("watch", "Show a published stream as a live spectrum", run_watch);
+  command.add_option("topic", options.topic, "PIPELINE or PIPELINE/STREAM (the first one heard)");
+  command.add_option("--server", options.server, "The daemon's listen.publish (" + options.server + ")")
+      ->type_name("ENDPOINT");
+  command.add_option("--plot-channel", options.plot_channel, "The channel to draw (0)");
+  command.add_option("--count", options.count, "Stop after this many results")
+      ->check(CLI::Range(1, 1'000'000'000));
+  command.add_option("--timeout", options.timeout_seconds, "Fail after this many seconds of silence")
+      ->check(CLI::Range(0.0, 1e9).description(""));
+  command.add_flag("--json", options.json, "Print a JSON object for each message");
+}
 
 }  // namespace
 
 int run_command_line(int argc, const char* const* argv) {
   CommandLine line;
+  add_spectrum(line);
+  add_send(line);
+  add_watch(line);
   return line.run(arguments_of(argc, argv));
 }
 

@@ -4,6 +4,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 namespace fftd::fftctl {
 
 bool is_terminal(std::FILE* file) { return isatty(fileno(file)) == 1; }
@@ -16,6 +18,12 @@ TerminalSize terminal_size(std::FILE* file) {
 
 void warn(std::string_view message) {
   fmt::print(stderr, "{}fftctl: warning: {}\n", is_terminal(stderr) ? kEraseLine : "", message);
+}
+
+void Warnings::add(const std::string& message) {
+  if (std::ranges::find(messages_, message) != messages_.end()) return;
+  messages_.push_back(message);
+  warn(message);
 }
 
 }  // namespace fftd::fftctl

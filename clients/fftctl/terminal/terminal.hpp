@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdio>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace fftd::fftctl {
 
@@ -19,5 +21,15 @@ constexpr std::string_view kEraseLine = "\r\x1b[K";
 
 /// One line on stderr, in place of a progress bar if there is one.
 void warn(std::string_view message);
+
+/// Warnings that are shown once each, as they arise, and kept for `--json`.
+class Warnings {
+ public:
+  void add(const std::string& message);
+  [[nodiscard]] const std::vector<std::string>& all() const { return messages_; }
+
+ private:
+  std::vector<std::string> messages_;
+};
 
 }  // namespace fftd::fftctl

@@ -61,20 +61,23 @@ std::string draw_frequency_axis(double low_hz, double high_hz, int columns) {
   }
   std::string rule = fmt::format("{:>{}}", "└", kMargin);
   for (const bool mark : marked) rule += mark ? "┬" : "─";
+  // Padded, so that a live plot covers the one before.
+  labels.resize(std::max<std::size_t>(labels.size(), kMargin + excess_bytes + columns), ' ');
   return fmt::format("{}\n{}\n", rule, labels);
 }
 
 }  // namespace
 
-LevelRange level_range(std::span<const float> levels_db) {
+LevelRange level_range(std::span<const float> levels_db, double share_below, double step_db) {
   std::vector<float> finite;
   std::ranges::copy_if(levels_db, std::back_inserter(finite),
                        [](float level) { return std::isfinite(level); });
   if (finite.empty()) return {-100, 0};
-  const auto floor = finite.begin() + std::ssize(finite) / 50;
+  const auto floor =
+      finite.begin() + static_cast<std::ptrdiff_t>(share_below * static_cast<double>(finite.size()));
   std::ranges::nth_element(finite, floor);
-  const double high = 10 * std::ceil((std::ranges::max(finite) + 1.0) / 10);
-  return {std::clamp(10 * std::floor((*floor - 3.0) / 10), high - 200, high - 20), high};
+  const double high = step_db * std::ceil(std::ranges::max(finite) / step_db + 0.1);
+  return {std::clamp(step_db * std::floor(*floor / step_db - 0.3), high - 200, high - 20), high};
 }
 
 std::string draw_spectrum(std::span<const float> levels_db, const TextPlot& plot) {

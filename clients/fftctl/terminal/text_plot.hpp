@@ -11,8 +11,9 @@ struct LevelRange {
   double high_db = 0;
 };
 
-/// Round limits that hold the peaks and the floor of `levels_db`, but not a stray null.
-LevelRange level_range(std::span<const float> levels_db);
+/// Limits in multiples of `step_db` that hold the peaks and the floor of `levels_db`. The lowest
+/// `share_below` of the levels may fall outside, so that a stray null does not set the scale.
+LevelRange level_range(std::span<const float> levels_db, double share_below = 0.02, double step_db = 10);
 
 struct TextPlot {
   /// Of the first level, and from one to the next.

@@ -1,0 +1,15 @@
+// What `spectrum`, `send` and `watch` print for `--json`: one object on a line.
+#pragma once
+
+#include "clients/fftctl/file_report.hpp"
+
+namespace fftd::fftctl {
+
+std::string json_line(const FileReport& report);
+std::string json_line(const std::string& topic, const ResultInfo& result, std::span<const Peak> peaks);
+std::string json_line(const std::string& topic, const Gap& gap);
+
+/// With U+FFFD for each byte that does not belong.
+std::string valid_utf8(const std::string& text);
+
+}  // namespace fftd::fftctl

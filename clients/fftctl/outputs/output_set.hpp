@@ -1,0 +1,28 @@
+#pragma once
+
+#include "clients/fftctl/outputs/writers.hpp"
+
+namespace fftd::fftctl {
+
+/// All the files of one run. None appears before every one is complete.
+class OutputSet {
+ public:
+  /// Each path's extension picks its writer. Throws BadInput. `source` must outlive the set.
+  OutputSet(const std::vector<std::string>& paths, const RowSource& source);
+
+  [[nodiscard]] bool wants_short_rows() const;
+  void add(const Result& result);
+  void add_short_rows(const Result& result);
+  void complete();
+  void publish();
+
+ private:
+  struct Entry {
+    std::unique_ptr<OutputFile> file;
+    std::unique_ptr<RowWriter> writer;
+  };
+
+  std::vector<Entry> entries_;
+};
+
+}  // namespace fftd::fftctl

@@ -1,0 +1,153 @@
+// Decides where in the picture each row belongs.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "clients/fftctl/errors.hpp"
+#include "clients/fftctl/outputs/figure.hpp"
+#include "clients/fftctl/outputs/writers.hpp"
+#include "clients/fftctl/terminal/units.hpp"
+
+namespace fftd::fftctl {
+namespace {
+
+constexpr std::size_t kMostPanels = 4;
+
+/// Finds rows in the file by their sample index, which may jump either way at a break.
+class Timeline {
+ public:
+  explicit Timeline(std::span<const Run> runs) : runs_(runs) {}
+
+  /// Rows must be asked for in their order.
+  std::uint64_t position_of(std::uint64_t sample_index) {
+    while (runs_.size() > 1 && (sample_index - runs_.front().sample_index >= runs_.front().samples ||
+                                sample_index < next_index_)) {
+      runs_ = runs_.subspan(1);
+      next_index_ = 0;
+    }
+    next_index_ = sample_index + 1;
+    return runs_.front().position + (sample_index - runs_.front().sample_index);
+  }
+
+ private:
+  std::span<const Run> runs_;
+  std::uint64_t next_index_ = 0;
+};
+
+/// What the tunings cover. Bands far apart get a panel each, so that none shrinks to a line.
+std::vector<FrequencySpan> spans_of(const RowSource& source, const LevelAxis& first_row) {
+  std::vector<double> centres;
+  centres.reserve(source.runs.size());
+  for (const Run& run : source.runs)
+    centres.push_back(run.center_frequency.value_or(source.settings.center_frequency));
+  std::ranges::sort(centres);
+  if (centres.front() == centres.back())
+    return {{first_row.frequency(-0.5), first_row.frequency(first_row.bins - 0.5)}};
+
+  const double half = source.settings.sample_rate / 2 + first_row.step_hz / 2;
+  const double below = source.settings.transform.format.complex ? half : first_row.step_hz / 2;
+  std::vector<FrequencySpan> spans;
+  for (const double centre : centres) {
+    if (spans.empty() || centre - below > spans.back().high_hz + half) spans.push_back({centre - below});
+    spans.back().high_hz = centre + half;
+  }
+  if (spans.size() > kMostPanels) return {{spans.front().low_hz, spans.back().high_hz}};
+  return spans;
+}
+
+std::string subtitle_of(const RowSource& source) {
+  const Transform& transform = source.settings.transform;
+  const auto window = std::ranges::find(setting_definitions(), "window", &SettingDefinition::name);
+  std::string text = transform.format.name();
+  if (transform.channels > 1)
+    text += fmt::format(", channel {} of {}", source.plot_channel, transform.channels);
+  if (source.rate_known) text += ", " + engineering(source.settings.sample_rate, "S/s", 9);
+  text += fmt::format(", {}-point FFT, {} window, hop {}", transform.size,
+                      to_text(window->value(source.settings)), transform.hop);
+  if (source.rate_known)
+    text += fmt::format(", {} per bin", engineering(source.settings.sample_rate / transform.size, "Hz"));
+  return text;
+}
+
+std::string level_label_of(const RowSource& source) {
+  switch (source.settings.transform.output) {
+    case Output::complex: return "Magnitude (dB)";
+    case Output::power: return "Power (dB)";
+    default: return source.rate_known ? "Power density (dB/Hz)" : "Power density (dB)";
+  }
+}
+
+class PngWriter final : public RowWriter {
+ public:
+  PngWriter(OutputFile& file, const RowSource& source)
+      : file_(file), source_(source), timeline_(source.runs) {
+    if (source.settings.transform.direction == Direction::inverse) {
+      throw BadInput("a .png shows frequencies, and the inverse transform has none; write .npy or .csv");
+    }
+  }
+
+  [[nodiscard]] bool wants_short_rows() const override { return source_.one_row_per_run(); }
+
+  void add(const Result& result) override {
+    const LevelAxis axis(result);
+    for (std::uint32_t row = 0; row < result.rows; ++row) {
+      read_levels(result, row, source_.plot_channel, levels_);
+      panel_for(axis).add_to_average(axis, levels_, result.averaged);
+    }
+    if (!wants_short_rows()) add_short_rows(result);
+  }
+
+  void add_short_rows(const Result& result) override {
+    const LevelAxis axis(result);
+    const std::uint64_t frames = std::max<std::uint64_t>(result.averaged + result.nonfinite / result.rows, 1);
+    for (std::uint32_t row = 0; row < result.rows; ++row) {
+      read_levels(result, row, source_.plot_channel, levels_);
+      const std::uint64_t first = timeline_.position_of(result.sample_index + row * result.row_step);
+      end_ = first + frames * source_.settings.transform.hop;
+      panel_for(axis).add_to_waterfall(axis, levels_, first, end_);
+    }
+  }
+
+  void finish() override {
+    const Detector detector = source_.settings.transform.detector;
+    const double rate = source_.settings.sample_rate;
+    Figure figure{source_.title,           subtitle_of(source_),
+                  level_label_of(source_), std::string(name_of(detector)),
+                  source_.rate_known,      static_cast<double>(end_) / rate};
+    for (const Run& run : source_.runs) {
+      if (run.position > 0 && run.position < end_)
+        figure.breaks.push_back(static_cast<double>(run.position) / rate);
+    }
+    for (Panel& panel : panels_) {
+      figure.panels.push_back({panel.span(), panel.average(), panel.waterfall(kWaterfallLines, end_)});
+    }
+    file_.write(render_png(figure));
+  }
+
+ private:
+  Panel& panel_for(const LevelAxis& axis) {
+    if (panels_.empty()) {
+      const std::vector<FrequencySpan> spans = spans_of(source_, axis);
+      for (const FrequencySpan& span : spans) {
+        panels_.emplace_back(span, panel_columns(spans.size()), source_.settings.transform.hop);
+      }
+    }
+    return *std::find_if(panels_.begin(), panels_.end() - 1,
+                         [&](const Panel& panel) { return axis.first_hz <= panel.span().high_hz; });
+  }
+
+  OutputFile& file_;
+  const RowSource& source_;
+  Timeline timeline_;
+  std::vector<Panel> panels_;
+  std::vector<double> levels_;
+  std::uint64_t end_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<RowWriter> make_png_writer(OutputFile& file, const RowSource& source) {
+  return std::make_unique<PngWriter>(file, source);
+}
+
+}  // namespace fftd::fftctl

@@ -1,0 +1,75 @@
+// Where a recording's bytes come from. Failures are BadInput that names the file.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace fftd::fftctl {
+
+class ByteSource {
+ public:
+  ByteSource() = default;
+  ByteSource(const ByteSource&) = delete;
+  ByteSource& operator=(const ByteSource&) = delete;
+  virtual ~ByteSource() = default;
+
+  /// Takes what there is, without waiting for `room` to fill. Zero at the end.
+  virtual std::size_t read(std::span<std::byte> room) = 0;
+
+  /// False if `read` would still have to wait after `timeout`.
+  virtual bool ready(std::chrono::milliseconds /*timeout*/) { return true; }
+
+  /// How many of the next `bytes` exist. Only a source of unknown length has to find out.
+  virtual std::size_t available(std::size_t bytes) { return bytes; }
+
+  /// Both stop short only at the end.
+  std::string take(std::size_t bytes);
+  void skip(std::uint64_t bytes);
+};
+
+/// A file, a pipe, or standard input for "-".
+class InputFile final : public ByteSource {
+ public:
+  explicit InputFile(const std::filesystem::path& path);
+  ~InputFile() override;
+
+  std::size_t read(std::span<std::byte> room) override;
+  bool ready(std::chrono::milliseconds timeout) override;
+  std::size_t available(std::size_t bytes) override { return peek(bytes).size(); }
+
+  /// The next bytes, left in place for `read`. Short only at the end.
+  std::string_view peek(std::size_t bytes);
+
+  /// Any part of a file that has a size, without moving `position`. Short only at the end.
+  [[nodiscard]] std::string at(std::uint64_t offset, std::size_t bytes) const;
+
+  /// Fit for a message.
+  [[nodiscard]] const std::string& name() const { return name_; }
+  /// Empty for a pipe.
+  [[nodiscard]] std::optional<std::uint64_t> size() const { return size_; }
+  [[nodiscard]] std::uint64_t position() const { return position_; }
+  [[nodiscard]] int descriptor() const { return descriptor_; }
+
+ private:
+  [[nodiscard]] std::size_t checked(std::ptrdiff_t result) const;
+
+  std::string name_;
+  int descriptor_;
+  std::optional<std::uint64_t> size_;
+  std::uint64_t position_ = 0;
+  std::string peeked_;
+};
+
+/// A path for one line of a message. A long one loses its start, since its end says more.
+std::string shown_path(const std::filesystem::path& path);
+
+/// The unsigned number in `bytes`, of which there are at most eight.
+std::uint64_t number_in(std::string_view bytes, bool big_endian = false);
+
+}  // namespace fftd::fftctl

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace fftd::fftctl {
+
+/// One JSON object's `core:` keys in lower case, with their values as text. Nulls are left out.
+using SigmfFields = std::map<std::string, std::string>;
+
+struct SigmfDocument {
+  SigmfFields global;
+  std::vector<SigmfFields> captures;
+};
+
+/// Annotations are never held, however many there are. Throws BadInput that starts with `name`.
+SigmfDocument parse_sigmf_document(const std::string& json, const std::string& name);
+
+}  // namespace fftd::fftctl

@@ -1,0 +1,198 @@
+#include "clients/fftctl/spectrum.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "clients/fftctl/connection.hpp"
+#include "clients/fftctl/errors.hpp"
+#include "clients/fftctl/file_settings.hpp"
+#include "clients/fftctl/interruption.hpp"
+#include "clients/fftctl/json_lines.hpp"
+#include "clients/fftctl/outputs/figure.hpp"
+#include "clients/fftctl/outputs/output_set.hpp"
+#include "clients/fftctl/terminal/progress_bar.hpp"
+#include "clients/fftctl/terminal/text_plot.hpp"
+#include "clients/fftctl/terminal/units.hpp"
+
+namespace fftd::fftctl {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+void stop_if_interrupted() {
+  if (interrupted()) throw std::runtime_error("interrupted; nothing was written");
+}
+
+void check_options(const SpectrumOptions& options, const Settings& settings) {
+  if (!settings.reply) throw BadInput("reply is false, but spectrum needs the results; fftctl send does not");
+  if (options.plot_channel >= settings.transform.channels) {
+    throw BadInput(fmt::format("--plot-channel is {}; expected 0 to {}", options.plot_channel,
+                               settings.transform.channels - 1));
+  }
+  for (const std::string& output : options.outputs) {
+    std::error_code missing;
+    if (std::filesystem::equivalent(output, options.input.file, missing)) {
+      throw BadInput(
+          fmt::format("{} is the input, and would be lost; choose another output", shown_path(output)));
+    }
+  }
+}
+
+RowSource plan_rows(const SpectrumOptions& options, Recording& recording, SampleReader& reader) {
+  add_viewing_defaults(recording, reader);
+  if (resolve_settings(values_of(recording.facts)).transform.output != Output::complex) {
+    recording.facts.try_emplace("average", Fact{"all", Origin::fallback});
+  }
+  const Settings settings = resolve_settings(values_of(recording.facts));
+  check_options(options, settings);
+  const std::filesystem::path path = options.input.file;
+  return {valid_utf8(path == "-" ? recording.name : shown_path(path.filename())), settings,
+          recording.facts.contains("sample_rate"), reader.runs(), options.plot_channel};
+}
+
+/// The engine gathers frames by their maximum, down to a few rows for each line of the waterfall.
+SettingValues short_row_settings(SettingValues values, std::uint64_t frames) {
+  values["average"] = std::to_string(std::max<std::uint64_t>(frames / (4 * kWaterfallLines), 1));
+  values["detector"] = "max";
+  values["publish"] = "false";
+  values.erase("detect");
+  return values;
+}
+
+class SpectrumRun {
+ public:
+  explicit SpectrumRun(const SpectrumOptions& options)
+      : options_(options),
+        recording_(open_recording(options.input, warnings_)),
+        reader_(recording_, sample_bytes_of(recording_), warnings_),
+        source_(plan_rows(options, recording_, reader_)),
+        peaks_(options.peaks) {}
+
+  void run() {
+    catch_interruptions();
+    OutputSet outputs(options_.outputs, source_);
+    transform(outputs);
+    if (good_frames_ == 0) {
+      throw BadInput(fmt::format(
+          "{} gives no good row: every frame holds a NaN or an infinity; is its format really {}?",
+          recording_.name, source_.settings.transform.format.name()));
+    }
+    if (report_.nonfinite_frames > 0) {
+      warnings_.add(
+          fmt::format("left out {} with a NaN or an infinity", counted(report_.nonfinite_frames, "frame")));
+    }
+    outputs.complete();
+    stop_if_interrupted();
+    outputs.publish();
+    print_results();
+  }
+
+ private:
+  void transform(OutputSet& outputs) {
+    Connection connection(options_.server, source_.settings.backend.value_or(BackendChoice::automatic));
+    std::vector<Stream> streams = open_streams(connection.client(), outputs);
+    describe(streams.front().info());
+    const auto started = Clock::now();
+    feed(connection.client(), streams);
+    for (Stream& stream : streams) {
+      const StreamInfo info = stream.info();
+      const Closed closed = stream.close();
+      check_account(closed, recording_, info, warnings_);
+      if (&stream == &streams.front()) report_.totals = closed.totals;
+    }
+    report_.seconds = std::chrono::duration<double>(Clock::now() - started).count();
+  }
+
+  std::vector<Stream> open_streams(Client& client, OutputSet& outputs) {
+    const SettingValues values = values_of(recording_.facts);
+    const auto on_gap = [](const Gap& gap) {
+      if (gap.reason == GapReason::source) return;
+      throw std::runtime_error(
+          fmt::format("{} from index {} did not reach the engine ({}); nothing was written",
+                      counted(gap.samples, "sample"), gap.sample_index, name_of(gap.reason)));
+    };
+    const auto on_rows = [this, &outputs](const Result& result) {
+      stop_if_interrupted();
+      note(result);
+      outputs.add(result);
+    };
+    std::vector<Stream> streams;
+    streams.push_back(client.open({.settings = values}, {on_rows, on_gap}));
+    if (outputs.wants_short_rows()) {
+      const std::uint64_t frames = reader_.samples().value_or(0) / source_.settings.transform.hop;
+      streams.push_back(
+          client.open({.settings = short_row_settings(values, frames)},
+                      {[&outputs](const Result& result) { outputs.add_short_rows(result); }, on_gap}));
+    }
+    return streams;
+  }
+
+  void describe(const StreamInfo& stream) {
+    report_ = {options_.input.file, recording_.container, recording_.facts, stream, options_.server};
+    report_.samples = reader_.samples();
+    report_.runs = reader_.runs().size();
+    add_resolved(report_.facts, stream, Origin::fallback);
+    if (!options_.json) print_assumptions(report_);
+  }
+
+  void feed(Client& client, std::span<Stream> streams) {
+    const std::size_t block_bytes = block_bytes_for(streams.front().info());
+    ProgressBar progress("Transforming", reader_.samples(), "S");
+    for (std::uint64_t sent_bytes = 0;;) {
+      stop_if_interrupted();
+      if (!reader_.ready(std::chrono::milliseconds(20))) {
+        client.poll();
+        continue;
+      }
+      const auto [bytes, labels] = reader_.read(block_bytes);
+      if (bytes.empty()) return stop_if_interrupted();  // Ctrl-C also ends the program that fills a pipe.
+      for (Stream& stream : streams) stream.write(bytes, labels);
+      sent_bytes += bytes.size();
+      progress.update(sent_bytes / source_.settings.transform.sample_bytes());
+    }
+  }
+
+  void note(const Result& result) {
+    std::vector<Tuning>& tunings = report_.tunings;
+    if (tunings.empty()) {
+      tunings.push_back({0, 0, result});
+    } else if (LevelAxis(tunings.back().first) != LevelAxis(result)) {
+      tunings.push_back({tunings.back().first_row + tunings.back().rows, 0, result});
+    }
+    tunings.back().rows += result.rows;
+    good_frames_ += result.averaged;
+    report_.nonfinite_frames += result.nonfinite;
+    peaks_.add(result);
+  }
+
+  void print_results() {
+    report_.peaks = peaks_.finish();
+    report_.outputs = options_.outputs;
+    report_.warnings = warnings_.all();
+    if (options_.json) return fmt::print("{}\n", json_line(report_));
+    if (const auto& hold = peaks_.hold(); hold && report_.tunings.size() == 1 && is_terminal(stdout)) {
+      const TextPlot plot{hold->axis().first_hz, hold->axis().step_hz, terminal_size(stdout).columns};
+      fmt::print("\n{}", draw_spectrum(hold->levels_db(options_.plot_channel), plot));
+    }
+    print_outcome(report_);
+  }
+
+  const SpectrumOptions& options_;
+  Warnings warnings_;
+  Recording recording_;
+  SampleReader reader_;
+  RowSource source_;
+  PeakSearch peaks_;
+  FileReport report_;
+  std::uint64_t good_frames_ = 0;
+};
+
+}  // namespace
+
+int run_spectrum(const SpectrumOptions& options) {
+  SpectrumRun(options).run();
+  return 0;
+}
+
+}  // namespace fftd::fftctl

@@ -1,0 +1,105 @@
+#include "clients/fftctl/terminal/live_view.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "clients/fftctl/terminal/terminal.hpp"
+#include "clients/fftctl/terminal/units.hpp"
+#include "config/scalars.hpp"
+
+namespace fftd::fftctl {
+namespace {
+
+constexpr std::chrono::milliseconds kRedraw{66};
+constexpr std::chrono::seconds kSilence{2};
+constexpr std::string_view kHome = "\x1b[H";
+constexpr std::string_view kClearScreen = "\x1b[2J";
+constexpr std::string_view kEraseBelow = "\x1b[J";
+
+/// The scale moves only when it must, or has become far too wide; one that follows every row is unreadable.
+LevelRange steadied(const std::optional<LevelRange>& shown, LevelRange wanted) {
+  constexpr double kSlackDb = 20;
+  if (!shown) return wanted;
+  return {std::clamp(shown->low_db, wanted.low_db - kSlackDb, wanted.low_db),
+          std::clamp(shown->high_db, wanted.high_db, wanted.high_db + kSlackDb)};
+}
+
+std::string whole_line(const std::string& text, int columns) {
+  return fmt::format("{}{:.{}}\n", kEraseLine, text, columns);
+}
+
+}  // namespace
+
+void LiveView::add(const std::string& topic, const Result& result) {
+  const auto now = Clock::now();
+  if (topic != followed_.topic) {
+    if (hold_ && now - followed_.heard < kSilence) {
+      other_topic_ = topic;
+      return;
+    }
+    followed_ = {topic};
+    other_topic_.clear();
+    hold_.reset();
+  } else if (result.seq > followed_.last.seq) {
+    followed_.missed_results += result.seq - followed_.last.seq - 1;
+  }
+  followed_.last = result;
+  followed_.heard = now;
+  followed_.rows += result.rows;
+  if (const LevelAxis axis(result); !hold_ || hold_drawn_ || hold_->axis() != axis) hold_.emplace(axis);
+  hold_->add(result);
+  hold_drawn_ = false;
+}
+
+void LiveView::add(const std::string& topic, const Gap& gap) {
+  if (topic == followed_.topic) followed_.gap_samples += gap.samples;
+}
+
+void LiveView::draw_if_due() {
+  if (Clock::now() - drawn_ >= (hold_drawn_ ? std::chrono::seconds(1) : kRedraw)) draw();
+}
+
+void LiveView::draw() {
+  if (!hold_) return;
+  const TerminalSize size = terminal_size(stdout);
+  const std::vector<float> levels = hold_->levels_db(channel_);
+  followed_.range = steadied(followed_.range, level_range(levels, 0.1));
+  const TextPlot plot{hold_->axis().first_hz, hold_->axis().step_hz, size.columns, size.lines - 3,
+                      followed_.range};
+  fmt::print("{}{}{}{}{}{}", screen_cleared_ ? "" : kClearScreen, kHome, whole_line(heading(), size.columns),
+             draw_spectrum(levels, plot), whole_line(footing(), size.columns), kEraseBelow);
+  std::fflush(stdout);
+  screen_cleared_ = hold_drawn_ = true;
+  drawn_ = Clock::now();
+}
+
+std::string LiveView::heading() const {
+  const LevelAxis& axis = hold_->axis();
+  std::string text = printable(followed_.topic);
+  if (axis.channels > 1) text += fmt::format("  channel {} of {}", channel_, axis.channels);
+  if (!followed_.last.axis) return text + "  inverse transform: the axis counts samples, not Hz";
+  for (const Peak& peak : hold_->peaks(channel_, 1)) {
+    text += fmt::format("  peak {:.1f} {} at {}", peak.level_db, axis.unit,
+                        engineering_to(peak.frequency, "Hz", axis.step_hz));
+  }
+  return text;
+}
+
+std::string LiveView::footing() const {
+  std::string text =
+      fmt::format("{}  latency {}", counted(followed_.rows, "row"),
+                  engineering(static_cast<double>(followed_.last.latency_ns.total) / 1e9, "s", 3));
+  if (const auto silent = Clock::now() - followed_.heard; silent >= kSilence) {
+    text +=
+        fmt::format("  silent for {} s", std::chrono::duration_cast<std::chrono::seconds>(silent).count());
+  }
+  if (followed_.missed_results > 0)
+    text += fmt::format("  missed {}", counted(followed_.missed_results, "result"));
+  if (followed_.gap_samples > 0)
+    text += fmt::format("  {} in gaps", counted(followed_.gap_samples, "sample"));
+  if (!other_topic_.empty()) text += "  also heard: " + printable(other_topic_);
+  return text;
+}
+
+}  // namespace fftd::fftctl
