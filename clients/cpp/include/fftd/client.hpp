@@ -17,6 +17,14 @@ namespace fftd {
 /// Settings by name, each as it would be typed in YAML.
 using SettingValues = std::map<std::string, std::string>;
 
+namespace client {
+class Link;
+class LinkedStream;
+}  // namespace client
+
+// Keeps these symbols apart from the engine's, such as its Stream, in a program that embeds the daemon.
+inline namespace v1 {
+
 /// Rows, valid until the handler returns.
 struct Result : ResultInfo {
   std::span<const std::byte> data;
@@ -60,11 +68,6 @@ struct ClientOptions {
   /// With 0, a stream also ends with a daemon that shuts down, instead of looking for another.
   std::uint64_t resend_bytes = std::uint64_t{64} << 20U;
 };
-
-namespace client {
-class Link;
-class LinkedStream;
-}  // namespace client
 
 /// One stream of samples. It must not outlive its Client. Every call may throw Error.
 class Stream {
@@ -141,5 +144,6 @@ class Subscriber {
   std::unique_ptr<State> state_;
 };
 
+}  // namespace v1
 }  // namespace fftd
 #pragma GCC visibility pop
