@@ -6,6 +6,7 @@ FFTD_DAEMON_WRAPPER  a command to run each daemon under: `compute-sanitizer --er
 """
 
 import os
+from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -58,7 +59,7 @@ def gpu_daemon(start_shared_daemon):
     except StartError as error:
         if os.environ.get("FFTD_REQUIRE_GPU") == "1" or error.status != 1:
             raise
-        pytest.skip(f"no GPU: {error.log.strip().splitlines()[-1].rpartition('] ')[2]}")
+        pytest.skip(f"no GPU: {error.log.strip().rpartition('to use: ')[2]}")
 
 
 @pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)], scope="session")
@@ -73,3 +74,10 @@ def backend(request):
 def daemon(request, backend):
     """The shared daemon of each back end in turn."""
     return request.getfixturevalue(f"{backend}_daemon")
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Gives each reason for skipping once, where pytest would repeat it for every test."""
+    reasons = Counter(report.longrepr[2] for report in terminalreporter.stats.get("skipped", []))
+    for reason, count in reasons.items():
+        terminalreporter.write_line(f"{count} {reason}", yellow=True)
