@@ -17,6 +17,8 @@ add_subdirectory(server)
 add_subdirectory(clients/cpp)
 add_subdirectory(clients/fftctl)
 
+include(cmake/packaging.cmake)
+
 if(FFTD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -65,9 +65,9 @@ class Connection::PrivateDaemon {
   std::optional<server::EmbeddedDaemon> daemon_;
 };
 
-Connection::Connection(const std::string& endpoint, BackendChoice backend)
+Connection::Connection(const std::string& endpoint, BackendChoice backend, ClientOptions options)
     : daemon_(endpoint.empty() ? std::make_unique<PrivateDaemon>(backend) : nullptr),
-      client_(daemon_ ? daemon_->endpoint() : checked_endpoint(endpoint)) {}
+      client_(daemon_ ? daemon_->endpoint() : checked_endpoint(endpoint), options) {}
 
 Connection::~Connection() = default;
 

@@ -12,7 +12,8 @@ namespace fftd::fftctl {
 class Connection {
  public:
   /// With an empty `endpoint`, `backend` is the engine's. Throws BadInput if the endpoint is malformed.
-  explicit Connection(const std::string& endpoint, BackendChoice backend = BackendChoice::automatic);
+  explicit Connection(const std::string& endpoint, BackendChoice backend = BackendChoice::automatic,
+                      ClientOptions options = {});
   ~Connection();
 
   Client& client() { return client_; }

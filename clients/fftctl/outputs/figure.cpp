@@ -185,7 +185,7 @@ class Painter {
     trace_range_ = level_range(traces);
     heat_range_ = level_range(pixels, 0.1, 2);
     const double farthest = std::max(-figure.panels.front().span.low_hz, figure.panels.back().span.high_hz);
-    if (figure.rate_known) frequency_prefix_ = prefix_for(farthest);
+    if (figure.rate_known) frequency_prefix_ = axis_prefix_for(farthest);
   }
 
   std::string paint() {

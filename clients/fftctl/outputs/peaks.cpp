@@ -7,16 +7,27 @@
 namespace fftd::fftctl {
 namespace {
 
-/// A peak tops this many bins on each side, so that a ragged tone counts once.
-constexpr std::size_t kReach = 2;
 constexpr double kSilenceDb = -299;
+constexpr double kSameSignalBins = 2;
+/// Two maxima are one peak unless the level dips this far between them; a ragged signal then counts once.
+constexpr float kDipDb = 3;
 
-bool is_peak(std::span<const double> levels, std::size_t index) {
-  for (std::size_t distance = 1; distance <= kReach; ++distance) {
-    if (index >= distance && levels[index - distance] >= levels[index]) return false;
-    if (index + distance < levels.size() && levels[index + distance] > levels[index]) return false;
+std::vector<std::uint32_t> peak_indices(std::span<const float> levels_db) {
+  std::vector<std::uint32_t> indices;
+  bool climbing = true;
+  std::uint32_t extreme = 0;  // The summit while climbing, and otherwise the valley.
+  for (std::uint32_t index = 1; index < levels_db.size(); ++index) {
+    const float onward_db = (levels_db[index] - levels_db[extreme]) * (climbing ? 1.0F : -1.0F);
+    if (onward_db < -kDipDb) {
+      if (climbing) indices.push_back(extreme);
+      climbing = !climbing;
+      extreme = index;
+    } else if (onward_db > 0) {
+      extreme = index;
+    }
   }
-  return true;
+  if (climbing) indices.push_back(extreme);
+  return indices;
 }
 
 void keep_if_strong(std::vector<Peak>& strongest, const Peak& peak, std::size_t count) {
@@ -46,11 +57,9 @@ std::vector<float> PeakHold::levels_db(std::uint32_t channel) const {
 }
 
 std::vector<Peak> PeakHold::peaks(std::uint32_t channel, std::size_t count) const {
-  const std::vector<double>& levels = held_.at(channel);
   std::vector<Peak> strongest;
-  for (std::uint32_t index = 0; index < axis_.bins; ++index) {
-    if (!is_peak(levels, index)) continue;
-    const Peak peak{channel, axis_.frequency(index), axis_.to_db(levels[index])};
+  for (const std::uint32_t index : peak_indices(levels_db(channel))) {
+    const Peak peak{channel, axis_.frequency(index), axis_.to_db(held_[channel][index])};
     if (peak.level_db > kSilenceDb) keep_if_strong(strongest, peak, count);
   }
   return strongest;
@@ -73,7 +82,7 @@ void PeakSearch::collect() {
     for (const Peak& peak : hold_->peaks(channel, count_)) {
       // A sweep meets the same signal on each visit.
       const auto same = std::ranges::find_if(strongest, [&](const Peak& known) {
-        return std::abs(known.frequency - peak.frequency) < kReach * hold_->axis().step_hz;
+        return std::abs(known.frequency - peak.frequency) < kSameSignalBins * hold_->axis().step_hz;
       });
       if (same != strongest.end() && same->level_db >= peak.level_db) continue;
       if (same != strongest.end()) strongest.erase(same);

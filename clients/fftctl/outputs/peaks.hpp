@@ -22,7 +22,7 @@ class PeakHold {
 
   [[nodiscard]] const LevelAxis& axis() const { return axis_; }
   [[nodiscard]] std::vector<float> levels_db(std::uint32_t channel) const;
-  /// At most `count` local maxima, strongest first. Silence has none.
+  /// At most `count`, strongest first. Silence has none.
   [[nodiscard]] std::vector<Peak> peaks(std::uint32_t channel, std::size_t count) const;
 
  private:

@@ -44,12 +44,15 @@ std::vector<FrequencySpan> spans_of(const RowSource& source, const LevelAxis& fi
   if (centres.front() == centres.back())
     return {{first_row.frequency(-0.5), first_row.frequency(first_row.bins - 0.5)}};
 
-  const double half = source.settings.sample_rate / 2 + first_row.step_hz / 2;
-  const double below = source.settings.transform.format.complex ? half : first_row.step_hz / 2;
+  const Transform& transform = source.settings.transform;
+  const double bin_hz = source.settings.sample_rate / transform.size;
+  const std::uint32_t negative_bins = transform.format.complex ? transform.size / 2 : 0;
+  const double below = (negative_bins + 0.5) * bin_hz;
+  const double above = (transform.bins() - negative_bins - 0.5) * bin_hz;
   std::vector<FrequencySpan> spans;
   for (const double centre : centres) {
-    if (spans.empty() || centre - below > spans.back().high_hz + half) spans.push_back({centre - below});
-    spans.back().high_hz = centre + half;
+    if (spans.empty() || centre - below > spans.back().high_hz + above) spans.push_back({centre - below});
+    spans.back().high_hz = centre + above;
   }
   if (spans.size() > kMostPanels) return {{spans.front().low_hz, spans.back().high_hz}};
   return spans;

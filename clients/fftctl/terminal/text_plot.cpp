@@ -44,7 +44,7 @@ std::string draw_bars(std::span<const float> columns, LevelRange range, int line
 }
 
 std::string draw_frequency_axis(double low_hz, double high_hz, int columns) {
-  const Prefix prefix = prefix_for(std::max(std::abs(low_hz), std::abs(high_hz)));
+  const Prefix prefix = axis_prefix_for(std::max(std::abs(low_hz), std::abs(high_hz)));
   std::vector<bool> marked(columns);
   std::string labels = fmt::format("{:>6}Hz", prefix.symbol);
   const int excess_bytes = static_cast<int>(labels.size()) - (kMargin - 1);  // of a prefix such as µ

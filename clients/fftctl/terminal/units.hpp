@@ -16,6 +16,9 @@ struct Prefix {
 /// The prefix that leaves `value` between 1 and 1000.
 Prefix prefix_for(double value);
 
+/// For an axis that reaches `value`. It changes later, since 1090.2 MHz reads better than 1.0902 GHz.
+inline Prefix axis_prefix_for(double value) { return value < 10 ? Prefix{} : prefix_for(value / 10); }
+
 /// "2.4 MS/s" or "85.3 µs", with at most `digits` significant digits.
 std::string engineering(double value, std::string_view unit, int digits = 4);
 

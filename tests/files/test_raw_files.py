@@ -1,0 +1,125 @@
+"""Bare samples, standard input and NumPy arrays."""
+
+import gzip
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import reference
+from file_makers import saved
+
+SIGNAL = reference.noise(1000)
+
+
+@pytest.mark.parametrize(
+    ("extension", "packed"),
+    [
+        ("cu8", "cu8"),
+        ("cs8", "ci8"),
+        ("CS16", "ci16_le"),
+        ("sc16", "ci16_le"),
+        ("cf32", "cf32_le"),
+        ("cfile", "cf32_le"),
+        ("fc64", "cf64_le"),
+        ("complex16u", "cu8"),
+        ("f32", "rf32_le"),
+        ("s16", "ri16_le"),
+        ("ci24_be", "ci24_be"),
+    ],
+)
+def test_the_extension_names_the_format(fftctl, extension, packed):
+    data, signal = reference.random_samples(packed, 300)
+    assert fftctl.assert_reads(saved(f"x.{extension}", data), signal)["origins"]["format"] == "file name"
+
+
+def test_flags_beat_the_extension(fftctl):
+    data, signal = reference.random_samples("ri24_be", 300, channels=3)
+    fftctl.assert_reads(saved("x.cu8", data), signal, format="RI24_BE", channels=3)
+
+
+@pytest.mark.parametrize(
+    ("name", "frequency", "rate"),
+    [
+        ("g001_433.92M_250k.cf32", 433.92e6, 250e3),
+        ("wifi_5.8GHz_20Msps.cf32", 5.8e9, 20e6),
+        ("gqrx_20240101_120000_100000000_2400000_fc.raw", 100e6, 2.4e6),
+        ("tone_1kHz.cf32", 0, 1),
+        ("first_10k.cf32", 0, 1),
+    ],
+)
+def test_a_name_gives_frequency_and_rate_only_together(fftctl, name, frequency, rate):
+    report = fftctl.assert_reads(saved(name, SIGNAL), SIGNAL)
+    assert (report["settings"]["center_frequency"], report["settings"]["sample_rate"]) == (frequency, rate)
+    assert report["origins"]["sample_rate"] == ("file name" if frequency else "default")
+
+
+def test_standard_input(fftctl):
+    data, signal = reference.random_samples("ci24_le", 100_001)
+    fftctl.assert_reads("-", signal, piped=data, format="ci24_le")
+
+
+def test_a_short_pipe_gets_a_size_that_fits(fftctl):
+    rows, _ = fftctl.spectrum("-", piped=SIGNAL.tobytes(), format="cf32")
+    assert rows.shape == (1, 1, 512)
+
+
+def test_a_piece_of_a_sample_at_the_end_is_told(fftctl):
+    report = fftctl.assert_reads(saved("x.cf32", SIGNAL.tobytes() + b"abc"), SIGNAL)
+    assert "ends with 3 bytes" in report["warnings"][0]
+
+
+def test_files_that_cannot_be_read(fftctl):
+    assert "give --format" in fftctl.refusal("spectrum", saved("x.bin", SIGNAL))
+    assert "give --format" in fftctl.refusal("spectrum", "-", piped=SIGNAL.tobytes())
+    assert "x.cu8 is empty" in fftctl.refusal("spectrum", saved("x.cu8", b""))
+    assert "y.cu8: No such file" in fftctl.refusal("spectrum", "y.cu8")
+    assert "Is a directory" in fftctl.refusal("spectrum", ".", format="cu8")
+    assert "compressed" in fftctl.refusal(
+        "spectrum", saved("x.cu8.gz", gzip.compress(bytes(99))), format="cu8"
+    )
+
+
+@pytest.mark.parametrize("dtype", ["<c8", ">c16", "<f4", "<f8", ">i2", "<i4", "i1"])
+def test_numpy_dtypes(fftctl, dtype):
+    array = (30 * reference.noise(300, dtype="<c16" if "c" in dtype else "<f8")).astype(dtype)
+    np.save("x.npy", array[:, 0])
+    fftctl.assert_reads("x.npy", array / 2.0 ** (8 * array.itemsize - 1) if "i" in dtype else array)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("channels_first", [False, True])
+def test_time_runs_along_the_longer_axis(fftctl, order, channels_first):
+    signal = reference.noise(50_000, channels=3)
+    np.save("x.npy", np.asarray(signal.T if channels_first else signal, order=order))
+    fftctl.assert_reads("x.npy", signal)
+
+
+def test_channels_picks_the_axis(fftctl):
+    np.save("x.npy", signal := reference.noise(32, channels=100))
+    fftctl.assert_reads("x.npy", signal, channels=100)
+
+
+def test_two_columns_as_i_and_q_through_a_pipe(fftctl):
+    np.save("x.npy", SIGNAL.view("<f4"))
+    fftctl.assert_reads("-", SIGNAL, piped=Path("x.npy").read_bytes(), iq=True)
+
+
+def test_an_array_that_is_cut_short(fftctl):
+    np.save("x.npy", SIGNAL)
+    report = fftctl.assert_reads(saved("x.npy", Path("x.npy").read_bytes()[:-803]), SIGNAL[:899])
+    assert "states 1000 samples, but there is room for 899" in report["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("array", "cause"),
+    [
+        (np.arange(100), "dtype is <i8"),
+        (np.array([{}] * 100), "dtype is |O"),
+        (np.zeros((4, 4, 4), "f4"), "shape is (4,4,4)"),
+        (np.zeros(0, "f4"), "shape is (0,)"),
+    ],
+)
+def test_arrays_that_are_no_signal(fftctl, array, cause):
+    np.save("x.npy", array)
+    assert cause in fftctl.refusal("spectrum", "x.npy")

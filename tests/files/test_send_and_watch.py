@@ -1,0 +1,156 @@
+import json
+import signal
+import time
+
+import numpy as np
+import pytest
+
+import reference
+import wire
+from file_makers import noisy_tone, saved, sigmf_pair
+from launcher import eventually
+
+SIGNAL = noisy_tone(4096, 0.125)
+PLAIN = {"size": 1024, "hop": 1024, "window": "rect", "output": "complex", "shift": False}
+
+
+@pytest.fixture(scope="module")
+def radio(start_shared_daemon):
+    pipelines = {"radio": {"format": "ci16_le", "size": 256, "sample_rate": 1e6}}
+    return start_shared_daemon({"engine": {"backend": "cpu"}, "pipelines": pipelines})
+
+
+@pytest.fixture
+def subscriber(radio):
+    """Its subscription is known to have reached the daemon."""
+    with wire.Subscriber(radio.publish) as listener, wire.Connection(radio.ingest) as connection:
+        probe = connection.open("probe", size=2, publish=True)
+        eventually(lambda: probe.write(bytes(16)) and listener.socket.poll(10))
+        probe.close()
+        yield listener
+
+
+def published(subscriber, topic, rows):
+    results = []
+    while sum(len(result.rows) for result in results) < rows:
+        if (message := subscriber.receive()).topic == topic and message["op"] == "result":
+            results.append(message)
+    return results
+
+
+def rows_of(results):
+    return np.concatenate([result.rows for result in results])
+
+
+def test_send_publishes_under_the_files_name(fftctl, radio, subscriber):
+    text = fftctl.run("send", saved("my take.cf32", SIGNAL), server=radio.ingest, **PLAIN).stdout
+    reference.assert_rows(rows_of(published(subscriber, "adhoc/my_take/", 4)), SIGNAL, **PLAIN)
+    assert "Publishing as adhoc/my_take/" in text
+    assert "4 rows from 4,096 samples" in text
+
+
+def test_a_pipeline_fills_in_what_the_file_does_not_say(fftctl, radio, subscriber):
+    data, samples = reference.random_samples("ci16_le", 1024)
+    report = fftctl.report("send", saved("x.bin", data), server=radio.ingest, pipeline="radio", name="roof")
+    reference.assert_rows(rows_of(published(subscriber, report["topic"], 4)), samples, size=256)
+    assert (report["topic"], report["origins"]["format"]) == ("radio/roof/", "pipeline")
+
+
+def test_each_pass_starts_afresh(fftctl, radio, subscriber):
+    sigmf_pair("x", SIGNAL[:3000], captures={0: {"frequency": 1e9}, 1500: {"frequency": 2e9}})
+    report = fftctl.report("send", "x.sigmf-meta", server=radio.ingest, repeat=3, **PLAIN)
+    results = published(subscriber, "adhoc/x/", 6)
+    assert [(r["sample_index"], r.frequencies[0]) for r in results] == [(0, 1e9), (1500, 2e9)] * 3
+    assert (report["samples_in"], report["samples_dropped"]) == (9000, 0)
+
+
+def test_a_loop_runs_until_interrupted(fftctl, radio, subscriber):
+    file = saved("x.cf32", SIGNAL.tobytes() + b"abc")
+    process = fftctl.start(
+        fftctl.command(
+            "send", file, server=radio.ingest, loop=True, pace=True, sample_rate=4e5, json=True, **PLAIN
+        )
+    )
+    reference.assert_rows(rows_of(published(subscriber, "adhoc/x/", 12))[:12], [SIGNAL] * 3, **PLAIN)
+    process.terminate()
+    assert json.loads(process.stdout.read())["rows_out"] >= 12
+    assert process.wait() == 0
+
+
+def test_pace_is_never_ahead_of_the_sample_rate(fftctl, radio):
+    started = time.monotonic()
+    report = fftctl.report("send", saved("x.cf32", SIGNAL), server=radio.ingest, pace=True, sample_rate=8192)
+    assert time.monotonic() - started >= 0.5
+    assert report["samples_in"] == 4096
+
+
+def test_standard_input_is_not_held_back(fftctl, radio, subscriber):
+    process = fftctl.start(fftctl.command("send", "-", format="cf32", server=radio.ingest, **PLAIN))
+    for frame in np.split(SIGNAL, 4):
+        process.stdin.write(frame.tobytes()[:1001])
+        process.stdin.write(frame.tobytes()[1001:])
+        reference.assert_rows(rows_of(published(subscriber, "adhoc/stdin/", 1)), frame, **PLAIN)
+    process.stdin.close()
+    assert process.wait() == 0
+
+
+@pytest.mark.parametrize(
+    ("file", "flags", "cause"),
+    [
+        ("x.cf32", {"pace": True}, "give --sample-rate"),
+        ("x.cf32", {"name": "a/b"}, "--name is a/b"),
+        ("x.cf32", {"pipeline": "nowhere"}, "nowhere"),
+        ("x.cf32", {"pipeline": "radio", "size": 8192}, "gives no row"),
+        ("-", {"loop": True, "format": "cf32"}, "only once"),
+    ],
+)
+def test_send_refuses(fftctl, radio, file, flags, cause):
+    saved("x.cf32", SIGNAL)
+    assert cause in fftctl.refusal("send", file, piped=SIGNAL.tobytes(), server=radio.ingest, **flags)
+
+
+@pytest.fixture
+def on_air(fftctl, radio):
+    """Two streams, of which adhoc/beacon has a tone at 100.125 MHz."""
+    for name, frequency in [("beacon", 100e6), ("beacon2", 200e6)]:
+        file = saved(f"{name}.cf32", noisy_tone(20_000, 0.125))
+        flags = {"sample_rate": 1e6, "center_frequency": frequency, "output": "power"}
+        sender = fftctl.start(
+            fftctl.command("send", file, server=radio.ingest, loop=True, pace=True, **flags)
+        )
+        assert b"raw samples" in sender.stdout.readline()
+    yield
+    for process in fftctl.started:
+        process.terminate()
+        process.wait()
+
+
+@pytest.mark.usefixtures("on_air")
+def test_watch_serves_scripts(fftctl, radio):
+    lines = fftctl.run("watch", "adhoc/beacon", server=radio.publish, count=5, json=True).stdout.splitlines()
+    assert len(lines) == 5
+    for message in map(json.loads, lines):
+        assert message["topic"] == "adhoc/beacon/"
+        assert message["peaks"] == [
+            {"channel": 0, "frequency": 100.125e6, "level_db": pytest.approx(-6.02, abs=0.02)}
+        ]
+    assert "dB at 100.125 MHz" in fftctl.run("watch", "adhoc/beacon/", server=radio.publish, count=1).stdout
+
+
+@pytest.mark.usefixtures("on_air")
+def test_watch_draws_one_stream_on_a_terminal(fftctl, radio):
+    process, screen = fftctl.start_on_terminal(fftctl.command("watch", server=radio.publish))
+    screen.wait_for("also heard: adhoc/beacon")
+    process.send_signal(signal.SIGTERM)
+    eventually(lambda: screen.text and process.poll() is not None)
+    assert process.returncode == 0
+    pictures = screen.text.split("\x1b[H")[1:]
+    assert len({"100.125 MHz" in picture for picture in pictures}) == 1
+    assert pictures[-1].count("\n") == 29
+    assert next(line for line in pictures[-1].splitlines() if "█" in line).index("█") == 9 + int(0.625 * 91)
+
+
+def test_watch_can_give_up(fftctl, radio):
+    assert "heard nothing of absent/" in fftctl.refusal(
+        "watch", "absent", server=radio.publish, timeout=0.1, status=1
+    )
