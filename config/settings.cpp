@@ -61,7 +61,8 @@ constexpr auto kDefinitions = std::to_array<SettingDefinition>({
      [](const Settings& s) -> SettingValue { return std::uint64_t{s.transform.channels}; }},
     {"sample_rate", "1", "samples a second in each channel",
      [](Settings& s, Text text) {
-       s.sample_rate = parse_between(text, kLowestRate, kHighestRate, "a rate in Hz from 1e-18 to 1e18, such as 2.4e6");
+       s.sample_rate =
+           parse_between(text, kLowestRate, kHighestRate, "a rate in Hz from 1e-18 to 1e18, such as 2.4e6");
      },
      [](const Settings& s) -> SettingValue { return s.sample_rate; }},
     {"center_frequency", "0", "the frequency in Hz that DC stands for",
@@ -126,7 +127,8 @@ constexpr auto kDefinitions = std::to_array<SettingDefinition>({
      [](const Settings& s) { return named(s.overflow); }},
     {"deadline", "none", "a duration such as 2ms: later results are counted, and drop sheds older frames",
      [](Settings& s, Text text) {
-       s.deadline = lower_case(text) == "none" || text == "null" ? std::nullopt : std::optional(parse_duration(text));
+       s.deadline =
+           lower_case(text) == "none" || text == "null" ? std::nullopt : std::optional(parse_duration(text));
      },
      [](const Settings& s) -> SettingValue { return s.deadline ? format_duration(*s.deadline) : "none"; }},
 });

@@ -41,11 +41,13 @@ class Spectra : public testing::TestWithParam<std::string> {
   void SetUp() override {
     try {
       if (!shared_rig || shared_rig->engine().schedulers().front().backend().name() != GetParam()) {
-        shared_rig = std::make_unique<Rig>([](const auto& context) { return load_backend(GetParam(), context); });
+        shared_rig =
+            std::make_unique<Rig>([](const auto& context) { return load_backend(GetParam(), context); });
       }
     } catch (const std::exception& error) {
       const char* required = std::getenv("FFTD_REQUIRE_GPU");
-      if (GetParam() != "gpu" || (required != nullptr && std::string_view(required) == "1")) FAIL() << error.what();
+      if (GetParam() != "gpu" || (required != nullptr && std::string_view(required) == "1"))
+        FAIL() << error.what();
       GTEST_SKIP() << "no GPU: " << error.what();
     }
   }
@@ -57,12 +59,15 @@ class Spectra : public testing::TestWithParam<std::string> {
     for (const Case& each : cases) senders.push_back(&rig.open(each.settings));
     for (const Sender* sender : senders) ASSERT_TRUE(sender->opened) << sender->error->what();
     for (bool sending = true; std::exchange(sending, false); rig.engine().turn(rig.now)) {
-      for (std::size_t i = 0; i < cases.size(); ++i) sending |= send_block(*senders[i], cases[i], largest_block);
+      for (std::size_t i = 0; i < cases.size(); ++i)
+        sending |= send_block(*senders[i], cases[i], largest_block);
     }
     for (std::size_t i = 0; i < cases.size(); ++i) expect_rows(*senders[i], cases[i]);
   }
 
-  void check(const Case& one, std::size_t largest_block = kWhole) { check_together({&one, 1}, largest_block); }
+  void check(const Case& one, std::size_t largest_block = kWhole) {
+    check_together({&one, 1}, largest_block);
+  }
 
   /// Waits for each row before it sends more, so that every job finds the back end idle.
   static void check_row_by_row(const Case& one) {
@@ -137,7 +142,11 @@ TEST_P(Spectra, EveryOutputInBothPrecisionsAtEvenAndOddSizes) {
       {{"direction", "inverse"}, {"shift", "true"}},
       {{"output", "power"}, {"window", "blackman"}, {"shift", "true"}, {"db", "true"}},
       {{"format", "ri16_le"}, {"window", "hann"}},
-      {{"format", "rf32_le"}, {"output", "psd"}, {"window", "hann"}, {"sample_rate", "2.4e6"}, {"average", "2"}},
+      {{"format", "rf32_le"},
+       {"output", "psd"},
+       {"window", "hann"},
+       {"sample_rate", "2.4e6"},
+       {"average", "2"}},
   };
   for (const char* size : {"256", "101"}) {
     for (const char* precision : {"single", "double"}) {
@@ -150,7 +159,8 @@ TEST_P(Spectra, EveryOutputInBothPrecisionsAtEvenAndOddSizes) {
 
 TEST_P(Spectra, ChannelsStayApart) {
   check_every_way({with(kSmall, {{"format", "ci24_le"}, {"channels", "3"}}), 1000});
-  check_every_way({with(kPower, {{"format", "ru8"}, {"channels", "5"}, {"size", "101"}, {"average", "2"}}), 600});
+  check_every_way(
+      {with(kPower, {{"format", "ru8"}, {"channels", "5"}, {"size", "101"}, {"average", "2"}}), 600});
   check({with(kSmall, {{"format", "ri16_le"}, {"channels", "1024"}}), 512});
 }
 
@@ -194,7 +204,8 @@ TEST_P(Spectra, AFaintSignalKeepsItsPrecisionBesideALoudOne) {
     for (const std::size_t size : {256, 101}) {
       const SettingValues one = with(kSmall, {{"format", format}, {"size", std::to_string(size)}});
       Signal frames = reference::noise(one, 8 * size);
-      for (std::size_t i = 0; i < frames.size(); ++i) frames[i] *= i * 8 / frames.size() % 2 == 1 ? kFaint : 1;
+      for (std::size_t i = 0; i < frames.size(); ++i)
+        frames[i] *= i * 8 / frames.size() % 2 == 1 ? kFaint : 1;
       const Case faint_frames(one, frames);
       check(faint_frames);
 
@@ -218,7 +229,8 @@ TEST_P(Spectra, SilenceIsFlooredInDecibels) {
 }
 
 TEST_P(Spectra, RowsDoNotDependOnWhereBlocksAreCut) {
-  const Case one(with(kPower, {{"format", "ci24_le"}, {"channels", "2"}, {"hop", "100"}, {"average", "3"}}), 2000);
+  const Case one(with(kPower, {{"format", "ci24_le"}, {"channels", "2"}, {"hop", "100"}, {"average", "3"}}),
+                 2000);
   for (const std::size_t largest_block : {5, 300, 4000, 20000}) check(one, largest_block);
 }
 
@@ -251,7 +263,8 @@ TEST_P(Spectra, LargeFramesWrapTheRingsToo) {
   check_every_way({with(kPower, {{"format", "ci16_le"}, {"size", "65536"}, {"average", "4"}}), 10 * 65536});
 }
 
-INSTANTIATE_TEST_SUITE_P(, Spectra, testing::Values("cpu", "gpu"), [](const auto& each) { return each.param; });
+INSTANTIATE_TEST_SUITE_P(, Spectra, testing::Values("cpu", "gpu"),
+                         [](const auto& each) { return each.param; });
 
 }  // namespace
 }  // namespace fftd::test

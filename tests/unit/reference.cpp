@@ -56,7 +56,8 @@ void fourier(const Complex* input, std::size_t stride, std::span<Complex> output
   if (length % 2 == 1) {
     for (std::size_t k = 0; k < length; ++k) {
       output[k] = input[0];
-      for (std::size_t n = 1; n < length; ++n) output[k] += input[n * stride] * roots[k * n % length * stride];
+      for (std::size_t n = 1; n < length; ++n)
+        output[k] += input[n * stride] * roots[k * n % length * stride];
     }
     return;
   }
@@ -82,8 +83,8 @@ class Analyser {
       sum += weight;
       sum_of_squares += weight * weight;
     }
-    power_scale_ =
-        1 / (recipe.output == "psd" ? std::stold(recipe.text("sample_rate", "1")) * sum_of_squares : sum * sum);
+    power_scale_ = 1 / (recipe.output == "psd" ? std::stold(recipe.text("sample_rate", "1")) * sum_of_squares
+                                               : sum * sum);
   }
 
   /// Empty if the frame is not finite.
@@ -184,7 +185,8 @@ std::vector<Row> rows_of(const Settings& settings, const Signal& signal) {
   for (std::size_t frame = 0; (frame * recipe.hop + recipe.size) * width <= signal.size(); ++frame) {
     const std::size_t start = frame * recipe.hop;
     if (frame % recipe.average == 0) rows.push_back({.sample_index = start});
-    if (const auto spectra = analyser.spectra_of(std::span(signal).subspan(start * width, recipe.size * width))) {
+    if (const auto spectra =
+            analyser.spectra_of(std::span(signal).subspan(start * width, recipe.size * width))) {
       add_frame(rows.back(), *spectra, recipe.detector);
     } else {
       ++rows.back().bad_frames;

@@ -24,7 +24,8 @@ class Recorder final : public StreamListener {
     sender_.order += 'g';
   }
   void on_ack(std::uint64_t bytes) override {
-    if (bytes <= sender_.acknowledged || bytes > sender_.sent) throw std::logic_error("an ack is out of range");
+    if (bytes <= sender_.acknowledged || bytes > sender_.sent)
+      throw std::logic_error("an ack is out of range");
     sender_.acknowledged = bytes;
   }
   void on_failure(const Error& error) override { sender_.error = error; }
@@ -46,7 +47,8 @@ Backends only(std::unique_ptr<Backend> backend) {
 
 }  // namespace
 
-Rig::Rig(const std::function<std::unique_ptr<Backend>(const BackendContext&)>& make_backend, const Limits& limits)
+Rig::Rig(const std::function<std::unique_ptr<Backend>(const BackendContext&)>& make_backend,
+         const Limits& limits)
     : memory_("limits.memory", limits.memory),
       gpu_memory_("limits.gpu_memory", limits.gpu_memory),
       engine_(only(make_backend({config_, memory_, gpu_memory_, waker_})), limits, memory_, waker_) {}

@@ -51,8 +51,8 @@ Recording open_container(const InputOptions& options, Warnings& warnings) {
     return open_decoded_audio(std::move(file));
   }
   if (has_suffix(path, {".sigmf-data"}) && !options.flags.contains("format")) {
-    throw BadInput(fmt::format("{}: there is no {} beside it; give --format to read it as raw samples", file->name(),
-                               shown_path(path.filename().replace_extension(".sigmf-meta"))));
+    throw BadInput(fmt::format("{}: there is no {} beside it; give --format to read it as raw samples",
+                               file->name(), shown_path(path.filename().replace_extension(".sigmf-meta"))));
   }
   return open_raw(std::move(file), path);
 }

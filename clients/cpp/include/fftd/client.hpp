@@ -104,8 +104,9 @@ class Stream {
 
 /// A connection to a daemon. It and its streams belong to one thread at a time.
 ///
-/// When a ZeroMQ connection is lost, or its daemon shuts down, the streams reopen on a new connection and send
-/// again what was unanswered. What exceeded `resend_bytes` is reported as a gap with GapReason::disconnected.
+/// When a ZeroMQ connection is lost, or its daemon shuts down, the streams reopen on a new connection and
+/// send again what was unanswered. What exceeded `resend_bytes` is reported as a gap with
+/// GapReason::disconnected.
 class Client {
  public:
   /// `tcp://HOST:PORT` or `ipc://PATH` for ZeroMQ; `shm://PATH` for the socket of `listen.shared_memory`.
