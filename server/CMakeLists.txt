@@ -21,6 +21,6 @@ target_link_libraries(fftd_server
   PRIVATE fftd_protocol Boost::headers nlohmann_json::nlohmann_json PkgConfig::PROMETHEUS PkgConfig::ZMQ)
 
 add_executable(fftd main.cpp)
-target_link_libraries(fftd PRIVATE fftd_server CLI11::CLI11)
+target_link_libraries(fftd PRIVATE fftd_server CLI11::CLI11 PkgConfig::SYSTEMD)
 target_compile_definitions(fftd PRIVATE FFTD_VERSION="${PROJECT_VERSION}")
 add_dependencies(fftd fftd_cpu)

@@ -32,7 +32,8 @@ constexpr int kSubscriberQueue = 256;
 
 class Daemon::Parts {
  public:
-  explicit Parts(DaemonConfig config) : config_(std::move(config)), listening_(config_.listen) {}
+  Parts(DaemonConfig config, Supervisor& supervisor)
+      : config_(std::move(config)), supervisor_(supervisor), listening_(config_.listen) {}
 
   ~Parts() {
     // Posted tasks hold the monitor's sessions, which must go before it does.
@@ -56,6 +57,7 @@ class Daemon::Parts {
     listen();
     phase_ = Phase::ready;
     spdlog::info("ready");
+    supervisor_.on_ready();
   }
 
   bool run() {
@@ -122,6 +124,7 @@ class Daemon::Parts {
     const TimePoint now = Clock::now();
     if (now >= next_tidy_) {
       next_tidy_ = now + kTidyInterval;
+      supervisor_.on_alive(now);
       for (const auto& transport : transports_) transport->tidy(now);
     }
     const bool progressed = turn(now);
@@ -157,6 +160,7 @@ class Daemon::Parts {
 
   bool drain() {
     const TimePoint deadline = Clock::now() + kLongestDrain;
+    supervisor_.on_stopping();
     spdlog::info("draining {} streams", engine_->open_streams());
     host_->refuse_new_streams();
     if (!engine_->empty()) step_for(kDrainGrace);
@@ -204,6 +208,7 @@ class Daemon::Parts {
   }
 
   const DaemonConfig config_;
+  Supervisor& supervisor_;
   ListenConfig listening_;
   std::atomic<Phase> phase_ = Phase::starting;
   Waker waker_;
@@ -226,7 +231,8 @@ class Daemon::Parts {
   std::optional<Monitor> monitor_;
 };
 
-Daemon::Daemon(const DaemonConfig& config) : parts_(std::make_unique<Parts>(config)) {}
+Daemon::Daemon(const DaemonConfig& config, Supervisor& supervisor)
+    : parts_(std::make_unique<Parts>(config, supervisor)) {}
 Daemon::~Daemon() = default;
 void Daemon::start() { parts_->start(); }
 bool Daemon::run() { return parts_->run(); }

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "config/daemon_config.hpp"
+#include "server/supervisor.hpp"
 
 namespace fftd::server {
 
@@ -10,7 +11,7 @@ namespace fftd::server {
 /// the counters, so none of them needs a lock. Other threads reach it by posting tasks.
 class Daemon {
  public:
-  explicit Daemon(const DaemonConfig& config);
+  Daemon(const DaemonConfig& config, Supervisor& supervisor);
   Daemon(const Daemon&) = delete;
   Daemon& operator=(const Daemon&) = delete;
   ~Daemon();

@@ -7,8 +7,9 @@
 namespace fftd::server {
 
 struct EmbeddedDaemon::State {
-  explicit State(const DaemonConfig& config) : daemon(config) {}
+  explicit State(const DaemonConfig& config) : daemon(config, nobody) {}
 
+  Supervisor nobody;
   Daemon daemon;
   std::jthread data_thread;
 };

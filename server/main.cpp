@@ -8,6 +8,7 @@
 
 #include "common/process_tuning.hpp"
 #include "server/daemon.hpp"
+#include "server/systemd_supervisor.hpp"
 
 namespace {
 
@@ -39,7 +40,8 @@ int serve(const fftd::DaemonConfig& config) {
   spdlog::set_default_logger(spdlog::stderr_color_mt("fftd"));
   spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %^%l%$ %v");
 
-  fftd::server::Daemon daemon(config);
+  fftd::server::SystemdSupervisor supervisor;
+  fftd::server::Daemon daemon(config, supervisor);
   std::jthread signal_thread([&](const std::stop_token& stop) {
     const std::stop_callback interrupt(stop, [thread = pthread_self()] { pthread_kill(thread, SIGHUP); });
     handle_signals(signals, daemon, stop);
