@@ -1,21 +1,22 @@
 find_package(GTest REQUIRED)
 
-add_executable(fftd_tests
-  unit/backend_test.cpp
-  unit/received.cpp
-  unit/reference.cpp
-  unit/rig.cpp)
-target_link_libraries(fftd_tests PRIVATE fftd_pipeline GTest::gtest_main)
-add_dependencies(fftd_tests fftd_cpu)
+add_library(fftd_test_support STATIC unit/received.cpp unit/reference.cpp unit/rig.cpp unit/scripted_backend.cpp)
+target_link_libraries(fftd_test_support PUBLIC fftd_pipeline)
+# The reference checks for NaN before it multiplies.
+target_compile_options(fftd_test_support PRIVATE -fcx-limited-range)
+
+add_executable(fftd_tests unit/accounting_test.cpp unit/backend_test.cpp unit/client_test.cpp unit/engine_test.cpp)
+target_link_libraries(fftd_tests PRIVATE fftd_test_support fftd_client fftd_server GTest::gtest_main)
+# Optimising GoogleTest's macros takes longer than it saves.
+target_compile_options(fftd_tests PRIVATE -O0)
+# The client's Stream is not the engine's.
+set_source_files_properties(unit/client_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+add_dependencies(fftd_tests fftd)
 if(TARGET fftd_gpu)
   add_dependencies(fftd_tests fftd_gpu)
 endif()
-# Optimising GoogleTest's macros takes longer than it saves. The reference checks for NaN before it multiplies.
-file(GLOB test_cases CONFIGURE_DEPENDS unit/*_test.cpp)
-set_source_files_properties(${test_cases} PROPERTIES COMPILE_OPTIONS -O0)
-set_source_files_properties(unit/reference.cpp PROPERTIES COMPILE_OPTIONS -fcx-limited-range)
 
-add_test(NAME unit COMMAND fftd_tests --gtest_filter=-Spectra.*)
-add_test(NAME spectra_on_cpu COMMAND fftd_tests --gtest_filter=Spectra.*/cpu)
-add_test(NAME spectra_on_gpu COMMAND fftd_tests --gtest_filter=Spectra.*/gpu)
-set_tests_properties(spectra_on_gpu PROPERTIES SKIP_REGULAR_EXPRESSION "no GPU: ")
+add_test(NAME engine COMMAND fftd_tests --gtest_filter=-*/cpu*:*/gpu*)
+add_test(NAME on_cpu COMMAND fftd_tests --gtest_filter=*/cpu*)
+add_test(NAME on_gpu COMMAND fftd_tests --gtest_filter=*/gpu*)
+set_tests_properties(on_gpu PROPERTIES SKIP_REGULAR_EXPRESSION "no GPU: ")

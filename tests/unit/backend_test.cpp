@@ -2,7 +2,7 @@
 // Each new size costs planning time on the GPU, so there are few: 256, 101 (odd and prime) and 65536.
 #include <gtest/gtest.h>
 
-#include <cstdlib>
+#include <algorithm>
 #include <limits>
 #include <random>
 
@@ -45,9 +45,7 @@ class Spectra : public testing::TestWithParam<std::string> {
             std::make_unique<Rig>([](const auto& context) { return load_backend(GetParam(), context); });
       }
     } catch (const std::exception& error) {
-      const char* required = std::getenv("FFTD_REQUIRE_GPU");
-      if (GetParam() != "gpu" || (required != nullptr && std::string_view(required) == "1"))
-        FAIL() << error.what();
+      ASSERT_TRUE(may_be_missing(GetParam())) << error.what();
       GTEST_SKIP() << "no GPU: " << error.what();
     }
   }

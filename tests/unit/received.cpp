@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 
 namespace fftd::test {
 namespace {
@@ -74,6 +75,11 @@ std::string difference(std::span<const Received> results, std::span<const refere
     }
   }
   return "";
+}
+
+bool may_be_missing(std::string_view backend) {
+  const char* required = std::getenv("FFTD_REQUIRE_GPU");
+  return backend == "gpu" && (required == nullptr || std::string_view(required) != "1");
 }
 
 }  // namespace fftd::test

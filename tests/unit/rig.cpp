@@ -47,6 +47,12 @@ Backends only(std::unique_ptr<Backend> backend) {
 
 }  // namespace
 
+std::size_t Sender::rows() const {
+  std::size_t count = 0;
+  for (const Received& result : results) count += result.rows;
+  return count;
+}
+
 Rig::Rig(const std::function<std::unique_ptr<Backend>(const BackendContext&)>& make_backend,
          const Limits& limits)
     : memory_("limits.memory", limits.memory),
@@ -58,11 +64,16 @@ Rig::~Rig() {
 }
 
 Sender& Rig::open(const SettingValues& settings) {
+  Sender& sender = start_opening(settings);
+  run_until([&] { return sender.opened || sender.error; });
+  return sender;
+}
+
+Sender& Rig::start_opening(const SettingValues& settings) {
   Stream& stream = engine_.open({.settings = resolve_settings(settings)});
   Sender& sender = senders_.emplace_back();
   sender.stream = &stream;
   stream.listen(std::make_unique<Recorder>(sender));
-  run_until([&] { return sender.opened || sender.error; });
   return sender;
 }
 
@@ -91,6 +102,20 @@ void Rig::run_until(const std::function<bool()>& done) {
 
 void Rig::settle() {
   while (engine_.turn(now) || engine_.needs_polling()) std::this_thread::yield();
+}
+
+ScriptedRig::ScriptedRig(const Limits& limits)
+    : Rig([](const BackendContext&) { return std::make_unique<ScriptedBackend>(); }, limits),
+      backend(dynamic_cast<ScriptedBackend&>(*engine().backends().cpu)) {}
+
+void ScriptedRig::send(Sender& sender, std::size_t bytes, const Labels& labels) const {
+  if (sender.sent + bytes > random_bytes().size()) throw std::out_of_range("the random bytes have run out");
+  push(sender, random_bytes().subspan(sender.sent, bytes), labels);
+}
+
+void ScriptedRig::step(std::size_t older) {
+  backend.finish(older);
+  settle();
 }
 
 }  // namespace fftd::test

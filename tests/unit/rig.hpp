@@ -5,6 +5,7 @@
 
 #include "pipeline/engine.hpp"
 #include "tests/unit/received.hpp"
+#include "tests/unit/scripted_backend.hpp"
 
 namespace fftd::test {
 
@@ -13,6 +14,7 @@ struct Sender {
   [[nodiscard]] bool has_room(std::size_t bytes) const {
     return sent + bytes - acknowledged <= stream->window_bytes();
   }
+  [[nodiscard]] std::size_t rows() const;
 
   /// Null once the stream has ended.
   Stream* stream = nullptr;
@@ -44,6 +46,7 @@ class Rig {
 
   /// Waits until the stream has opened or failed to. The sender lives as long as the rig.
   Sender& open(const SettingValues& settings);
+  Sender& start_opening(const SettingValues& settings);
   /// Hands over one block, whether or not the window has room.
   void push(Sender& sender, std::span<const std::byte> bytes, const Labels& labels = {}) const;
   void close(Sender& sender);
@@ -65,6 +68,19 @@ class Rig {
   Waker waker_;
   std::list<Sender> senders_;
   Engine engine_;
+};
+
+class ScriptedRig : public Rig {
+ public:
+  explicit ScriptedRig(const Limits& limits = {});
+  ~ScriptedRig() { backend.stalled = false; }
+
+  /// Sends the next of `random_bytes`.
+  void send(Sender& sender, std::size_t bytes, const Labels& labels = {}) const;
+  /// Finishes one batch, and lets the engine act on that.
+  void step(std::size_t older = 0);
+
+  ScriptedBackend& backend;
 };
 
 }  // namespace fftd::test

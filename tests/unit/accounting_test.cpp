@@ -1,0 +1,245 @@
+// Whatever is sent, refused, shed or stalled, every sample is in a row, unused or in a gap.
+// Each seed plays a random session, which a model that walks sample by sample then checks.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <random>
+#include <unordered_map>
+
+#include "tests/unit/rig.hpp"
+
+namespace fftd::test {
+namespace {
+
+constexpr std::int64_t kSampleNs = 1000;
+constexpr std::size_t kLargestBlock = 64 * kKiB;
+
+struct SentSample {
+  std::uint64_t index = 0;
+  double center_frequency = 0;
+  std::optional<std::int64_t> time_ns;
+  bool follows_break = false;
+  /// Indices that the sender skipped just before.
+  std::uint64_t skipped = 0;
+  bool refused = false;
+  bool in_gap = false;
+  bool in_frame = false;
+};
+
+/// Index, frames, fingerprint, centre frequency and time.
+using RowFacts = std::tuple<std::uint64_t, std::uint64_t, std::uint64_t, double, std::optional<std::int64_t>>;
+
+class Session {
+ public:
+  explicit Session(unsigned seed) : random_(seed) {
+    const std::uint64_t size = one_of({2, 5, 16, 33});
+    const std::uint64_t average = one_of({1, 1, 2, 7, 0});
+    SettingValues settings = {{"format", chance(2) ? "ri24_le" : "ri16_le"},
+                              {"channels", std::to_string(one_of({1, 3, 500}))},
+                              {"sample_rate", "1e6"},
+                              {"size", std::to_string(size)},
+                              {"hop", std::to_string(chance(2) ? size : 1 + below(3 * size))},
+                              {"output", "power"},
+                              {"average", average == 0 ? "all" : std::to_string(average)},
+                              {"overflow", chance(2) ? "drop" : "block"}};
+    if (settings["overflow"] == "drop" && chance(2)) settings["deadline"] = "5ms";
+    description = testing::PrintToString(settings);
+    sender_ = &rig_.open(settings);
+    settings_ = sender_->stream->settings();
+    sample_bytes_ = settings_.transform.sample_bytes();
+  }
+
+  void play() {
+    const std::uint64_t end = (200 + below(1500)) * sample_bytes_;
+    const std::uint64_t longest = one_of({3, 20, 200}) * sample_bytes_;
+    const std::uint64_t rarity = one_of({3, 10, 100});
+    const std::uint64_t stall = one_of({1, 3, 30});
+    while (sender_->sent < end) {
+      std::uint64_t bytes = 1 + below(std::min(longest, kLargestBlock - sample_bytes_));
+      if (chance(2)) bytes += sample_bytes_ - 1 - (sender_->sent + bytes - 1) % sample_bytes_;
+      bytes = std::min(bytes, end - sender_->sent);
+      if (settings_.overflow == Overflow::drop || sender_->has_room(bytes)) send(bytes, rarity);
+      disturb(stall);
+    }
+    sender_->stream->finish(CloseReason::client, rig_.now);
+    for (int turn = 0; turn < 20; ++turn) disturb(1);
+    sender_->congested = sender_->holds_rows = rig_.backend.stalled = false;
+    sender_->held_rows.clear();
+    rig_.close(*sender_);
+  }
+
+  void check() {
+    const std::vector<RowFacts> rows = read_output();
+    for (const SentSample& sample : samples_) {
+      ASSERT_TRUE(sample.in_gap || !sample.refused) << "no gap tells of refused sample " << sample.index;
+      ASSERT_EQ(sample.skipped, 0) << "no gap tells of the jump to " << sample.index;
+    }
+    const std::vector<RowFacts> expected = expected_rows();
+    for (std::size_t row = 0; row < std::min(rows.size(), expected.size()); ++row) {
+      ASSERT_EQ(rows[row], expected[row]) << "row " << row;
+    }
+    ASSERT_EQ(rows.size(), expected.size());
+
+    const std::uint64_t lost = std::ranges::count(samples_, true, &SentSample::in_gap);
+    const std::uint64_t used = std::ranges::count(samples_, true, &SentSample::in_frame);
+    const Totals& totals = sender_->closed->totals;
+    EXPECT_EQ(totals.samples_in, samples_.size() - lost);
+    EXPECT_EQ(totals.samples_unused, samples_.size() - lost - used);
+    EXPECT_EQ(totals.samples_dropped, lost + all_skipped_);
+    EXPECT_EQ(totals.rows_out, rows.size());
+    EXPECT_EQ(sender_->acknowledged, sender_->sent);
+  }
+
+  [[nodiscard]] const std::vector<Gap>& gaps() const { return sender_->gaps; }
+
+  std::string description;
+
+ private:
+  std::uint64_t below(std::uint64_t bound) { return random_() % bound; }
+  bool chance(std::uint64_t one_in) { return below(one_in) == 0; }
+  std::uint64_t one_of(std::initializer_list<std::uint64_t> values) {
+    return std::data(values)[below(values.size())];
+  }
+
+  Labels relabel(std::uint64_t rarity) {
+    Labels labels;
+    if (samples_.empty() || chance(4 * rarity)) {
+      // Back, to indices that have not been used, so that each names one sample.
+      labels.sample_index = next_.index = --epochs_left_ << 40U;
+      next_.time_ns.reset();
+      next_.follows_break = true;
+    } else if (chance(rarity)) {
+      all_skipped_ += next_.skipped = below(50);
+      labels.sample_index = next_.index += next_.skipped;
+      if (next_.time_ns) *next_.time_ns += kSampleNs * static_cast<std::int64_t>(next_.skipped);
+      next_.follows_break = next_.skipped > 0;
+    }
+    if (chance(2 * rarity)) {
+      labels.center_frequency = next_.center_frequency += 1e6;
+      next_.follows_break = true;
+    }
+    if (chance(rarity)) labels.time_ns = next_.time_ns = static_cast<std::int64_t>(below(kGiB * kGiB));
+    return labels;
+  }
+
+  void send(std::uint64_t bytes, std::uint64_t rarity) {
+    const std::uint64_t first = sender_->sent / sample_bytes_;
+    const bool refused = !samples_.empty() && chance(3 * rarity);
+    if (refused) {
+      sender_->sent += bytes;
+      sender_->stream->refuse(bytes, rig_.now);
+    } else {
+      rig_.send(*sender_, bytes, sender_->sent % sample_bytes_ == 0 ? relabel(rarity) : Labels{});
+    }
+    while (samples_.size() * sample_bytes_ < sender_->sent) {
+      positions_[next_.index] = samples_.size();
+      samples_.push_back(next_);
+      next_ = {next_.index + 1, next_.center_frequency, next_.time_ns};
+      if (next_.time_ns) *next_.time_ns += kSampleNs;
+    }
+    for (std::uint64_t at = first; refused && at < samples_.size(); ++at) samples_[at].refused = true;
+  }
+
+  void disturb(std::uint64_t stall) {
+    rig_.now += std::chrono::microseconds(below(2000));
+    if (chance(sender_->congested ? 4 : 30)) sender_->congested = !sender_->congested;
+    if (chance(20)) sender_->holds_rows = chance(2);
+    if (chance(20)) sender_->held_rows.clear();
+    while (rig_.backend.in_flight() > 0 && chance(stall + 1)) rig_.step(below(rig_.backend.in_flight()));
+    if (!chance(4)) rig_.engine().turn(rig_.now);
+  }
+
+  /// Notes the gaps in the samples, and checks that everything came in the order of its samples.
+  std::vector<RowFacts> read_output() {
+    std::vector<RowFacts> rows;
+    std::vector<std::uint64_t> starts;
+    auto result = sender_->results.begin();
+    auto gap = sender_->gaps.begin();
+    for (const char kind : sender_->order) {
+      if (kind == 'g') {
+        starts.push_back(note(*gap++));
+        continue;
+      }
+      for (std::uint64_t row = 0; row < result->rows; ++row) {
+        const std::uint64_t index = result->sample_index + row * result->row_step;
+        std::optional<std::int64_t> time_ns = result->time_ns;
+        if (time_ns) *time_ns += kSampleNs * static_cast<std::int64_t>(row * result->row_step);
+        rows.emplace_back(index, result->averaged, fingerprint_in(*result, row), result->frequency(0),
+                          time_ns);
+        starts.push_back(positions_.at(index));
+      }
+      ++result;
+    }
+    EXPECT_TRUE(std::ranges::is_sorted(starts));
+    return rows;
+  }
+
+  /// Returns the gap's position.
+  std::uint64_t note(const Gap& gap) {
+    if (gap.reason == GapReason::source) {
+      const std::uint64_t after = positions_.at(gap.sample_index + gap.samples);
+      EXPECT_EQ(gap.samples, std::exchange(samples_[after].skipped, 0));
+      return after;
+    }
+    EXPECT_TRUE(gap.reason == GapReason::refused || settings_.overflow == Overflow::drop);
+    for (std::uint64_t index = gap.sample_index; index < gap.sample_index + gap.samples; ++index) {
+      SentSample& sample = samples_[positions_.at(index)];
+      EXPECT_FALSE(std::exchange(sample.in_gap, true)) << "two gaps hold sample " << index;
+      EXPECT_EQ(sample.refused, gap.reason == GapReason::refused) << "sample " << index;
+    }
+    return positions_.at(gap.sample_index);
+  }
+
+  std::vector<RowFacts> expected_rows() {
+    std::vector<RowFacts> rows;
+    for (std::uint64_t begin = 0, end = 1; begin < samples_.size(); begin = end++) {
+      if (samples_[begin].in_gap) continue;
+      while (end < samples_.size() && !samples_[end].in_gap && !samples_[end].follows_break) ++end;
+      add_rows_of_run(begin, end, rows);
+    }
+    return rows;
+  }
+
+  void add_rows_of_run(std::uint64_t begin, std::uint64_t end, std::vector<RowFacts>& rows) {
+    const Transform& transform = settings_.transform;
+    for (std::uint64_t at = begin, frame = 0; at + transform.size <= end; at += transform.hop, ++frame) {
+      const SentSample& first = samples_[at];
+      if (frame % transform.average == 0) {
+        rows.emplace_back(first.index, 0, 0, first.center_frequency, first.time_ns);
+      }
+      auto& [index, frames, sum, center_frequency, time_ns] = rows.back();
+      ++frames;
+      sum += fingerprint(random_bytes().subspan(at * sample_bytes_, transform.size * sample_bytes_));
+      for (SentSample& sample : std::span(samples_).subspan(at, transform.size)) sample.in_frame = true;
+    }
+  }
+
+  std::mt19937_64 random_;
+  ScriptedRig rig_{{.max_block_bytes = kLargestBlock}};
+  Sender* sender_ = nullptr;
+  Settings settings_;
+  std::uint64_t sample_bytes_ = 0;
+
+  std::vector<SentSample> samples_;
+  std::unordered_map<std::uint64_t, std::uint64_t> positions_;
+  SentSample next_;
+  std::uint64_t epochs_left_ = 1U << 20U;
+  std::uint64_t all_skipped_ = 0;
+};
+
+TEST(Accounting, EverySampleIsInARowUnusedOrInAGap) {
+  std::map<GapReason, std::size_t> gaps;
+  for (unsigned seed = 0; seed < 300 && !HasFailure(); ++seed) {
+    Session session(seed);
+    SCOPED_TRACE("seed " + std::to_string(seed) + ": " + session.description);
+    session.play();
+    session.check();
+    for (const Gap& gap : session.gaps()) ++gaps[gap.reason];
+  }
+  for (const GapReason reason : {GapReason::source, GapReason::overflow, GapReason::refused}) {
+    EXPECT_GT(gaps[reason], 300) << "the sessions hardly test " << name_of(reason);
+  }
+}
+
+}  // namespace
+}  // namespace fftd::test

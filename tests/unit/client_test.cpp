@@ -1,0 +1,366 @@
+// The C++ client against real daemons, through their sockets.
+#include "fftd/client.hpp"
+
+#include <gtest/gtest.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <fstream>
+#include <thread>
+
+#include "server/embedded_daemon.hpp"
+#include "tests/unit/received.hpp"
+
+namespace fftd::test {
+namespace {
+
+using namespace std::chrono_literals;
+using server::EmbeddedDaemon;
+
+const SettingValues kOverlapping = {{"format", "ci24_le"}, {"size", "256"}, {"hop", "192"}};
+constexpr std::size_t kSample = 6;
+/// For tests in which the time does run out.
+constexpr ClientOptions kImpatient{.timeout = 200ms};
+constexpr ClientOptions kPatient{.timeout = 60s};
+
+/// A signal to send, and what comes back for it.
+struct Exchange {
+  explicit Exchange(std::size_t samples, SettingValues given = kOverlapping, unsigned seed = 1)
+      : settings(std::move(given)),
+        signal(reference::noise(settings, samples, seed)),
+        bytes(reference::pack(settings, signal)) {}
+
+  Handlers handlers() {
+    return {.on_result = [this](const Result& result) { results.emplace_back(result, result.data); },
+            .on_gap = [this](const Gap& gap) { gaps.push_back(gap); }};
+  }
+
+  Stream open(Client& client) { return client.open({.settings = settings}, handlers()); }
+
+  std::span<const std::byte> next(std::size_t most = SIZE_MAX) {
+    const auto piece = std::span(bytes).subspan(sent, std::min(most, bytes.size() - sent));
+    sent += piece.size();
+    return piece;
+  }
+
+  void expect_whole(const Closed& closed) const {
+    const auto rows = reference::rows_of(settings, signal);
+    EXPECT_EQ(difference(results, rows), "");
+    EXPECT_EQ(gaps.size(), 0);
+    EXPECT_EQ(closed.reason, CloseReason::client);
+    EXPECT_EQ(closed.totals.rows_out, rows.size());
+    EXPECT_EQ(closed.totals.samples_in, bytes.size() / kSample);
+    EXPECT_EQ(closed.totals.samples_unused, bytes.size() / kSample - rows.back().sample_index - 256);
+    EXPECT_EQ(closed.totals.samples_dropped, 0);
+  }
+
+  SettingValues settings;
+  reference::Signal signal;
+  std::vector<std::byte> bytes;
+  std::size_t sent = 0;
+  std::vector<Received> results;
+  std::vector<Gap> gaps;
+};
+
+/// The code and the message of what `call` throws.
+std::string error_of(const std::function<void()>& call) {
+  try {
+    call();
+  } catch (const Error& error) {
+    return std::string(name_of(error.code())) + ": " + error.what();
+  }
+  return "no error";
+}
+
+#define EXPECT_ERROR(statement, start) \
+  EXPECT_EQ(error_of([&] { statement; }).substr(0, std::string_view(start).size()), start)
+
+void poll_until(Client& client, const std::function<bool()>& done) {
+  const auto end = std::chrono::steady_clock::now() + kPatient.timeout;
+  while (!done() && std::chrono::steady_clock::now() < end) client.poll(10ms);
+  ASSERT_TRUE(done());
+}
+
+/// The real program, since a thread cannot be frozen or killed.
+class DaemonProcess {
+ public:
+  DaemonProcess(const DaemonConfig& config, const std::filesystem::path& config_file) {
+    std::ofstream(config_file) << to_yaml(config);
+    const auto program = std::filesystem::read_symlink("/proc/self/exe").replace_filename("fftd");
+    pid_ = fork();
+    if (pid_ < 0) throw std::runtime_error("cannot fork");
+    if (pid_ > 0) return;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    execl(program.c_str(), "fftd", "--config", config_file.c_str(), nullptr);
+    _exit(1);
+  }
+  DaemonProcess(const DaemonProcess&) = delete;
+  DaemonProcess& operator=(const DaemonProcess&) = delete;
+  ~DaemonProcess() {
+    kill(pid_, SIGKILL);
+    waitpid(pid_, nullptr, 0);
+  }
+
+  void freeze() const {
+    kill(pid_, SIGSTOP);
+    waitpid(pid_, nullptr, WUNTRACED);
+  }
+
+ private:
+  pid_t pid_;
+};
+
+/// The parameter is `BACKEND_TRANSPORT`. Each test starts with a daemon, whose successors take its addresses.
+class Clients : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    const std::string backend = GetParam().substr(0, 3);
+    std::filesystem::create_directory(folder_);
+    config_.listen = {{"tcp://127.0.0.1:0"}, {"tcp://127.0.0.1:0"}, std::nullopt, folder_ / "rings"};
+    config_.engine.backend = backend == "gpu" ? BackendChoice::gpu : BackendChoice::cpu;
+    config_.limits.max_block_bytes = 64 * kKiB;
+    try {
+      config_.listen = daemon_.emplace(config_).listening();
+    } catch (const std::exception& error) {
+      ASSERT_TRUE(may_be_missing(backend)) << error.what();
+      GTEST_SKIP() << "no GPU: " << error.what();
+    }
+    endpoint_ =
+        GetParam().ends_with("tcp") ? config_.listen.ingest[0] : "shm://" + *config_.listen.shared_memory;
+  }
+
+  void TearDown() override {
+    daemon_.reset();
+    std::filesystem::remove_all(folder_);
+  }
+
+  /// Returns once it answers.
+  void replace_with_process() {
+    daemon_.reset();
+    process_.emplace(config_, folder_ / "fftd.yaml");
+    Client(endpoint_, kPatient).open({.settings = kOverlapping}, {}).close();
+  }
+
+  void kill_and_restart() {
+    process_.reset();
+    daemon_.emplace(config_);
+  }
+
+  const std::filesystem::path folder_ = testing::TempDir() + "fftd-tests-" + std::to_string(getpid());
+  DaemonConfig config_;
+  std::string endpoint_;
+  std::optional<EmbeddedDaemon> daemon_;
+  std::optional<DaemonProcess> process_;
+};
+
+TEST_P(Clients, AWriteOfManyWindowsLosesNothing) {
+  Exchange exchange(300'000);
+  Client client(endpoint_, kPatient);
+  Stream stream = exchange.open(client);
+  EXPECT_EQ(stream.info().backend, GetParam().substr(0, 3));
+  EXPECT_EQ(stream.info().settings.at("hop"), "192");
+  ASSERT_LT(stream.info().window_bytes, exchange.bytes.size());
+  stream.write(exchange.next());
+  exchange.expect_whole(stream.close());
+}
+
+TEST_P(Clients, EachWayOfWritingGivesTheSameRowsSideBySide) {
+  Exchange copied(20'000, kOverlapping, 1);
+  Exchange in_place(20'000, kOverlapping, 2);
+  const auto shared = std::make_shared<Exchange>(20'000, kOverlapping, 3);
+  Client client(endpoint_, kPatient);
+  std::array streams{copied.open(client), in_place.open(client), shared->open(client)};
+  while (copied.sent < copied.bytes.size()) {
+    streams[0].write(copied.next(1001));
+    const auto piece = in_place.next(1001);
+    std::ranges::copy(piece, streams[1].reserve(2000).begin());
+    streams[1].commit(piece.size());
+    streams[2].write_shared(shared->next(1001), shared);
+  }
+  copied.expect_whole(streams[0].close());
+  in_place.expect_whole(streams[1].close());
+  shared->expect_whole(streams[2].close());
+}
+
+TEST_P(Clients, LabelsComeBackExactWithoutAClose) {
+  constexpr std::uint64_t kIndex = (std::uint64_t{1} << 60U) + 1;
+  constexpr std::int64_t kTime = 1'700'000'000'123'456'789;
+  Exchange exchange(512);
+  Client client(endpoint_, kPatient);
+  Stream stream = exchange.open(client);
+  stream.write(exchange.next(256 * kSample), {kIndex, kTime, 10e9, 1e6});
+  stream.write(exchange.next(), {.sample_index = kIndex + 1000});
+  poll_until(client, [&] { return exchange.results.size() == 2; });
+  const Received& last = exchange.results.at(1);
+  EXPECT_EQ(last.sample_index, kIndex + 1000);
+  EXPECT_EQ(last.time_ns, kTime + 1'000'000);
+  EXPECT_EQ(last.frequency(64), 10e9 + 250e3);
+  EXPECT_GT(last.latency_ns.total, 0);
+  EXPECT_EQ(exchange.gaps.at(0).sample_index, kIndex + 256);
+  EXPECT_EQ(exchange.gaps.at(0).samples, 744);
+}
+
+TEST_P(Clients, RefusalsNameTheirCauseAndLeaveTheClientUsable) {
+  Exchange exchange(2000);
+  Client client(endpoint_, kPatient);
+  EXPECT_ERROR(client.open({.settings = {{"size", "1"}}}, {}), "bad_settings: size is 1");
+  EXPECT_ERROR(client.open({.name = "a/b"}, {}), "bad_message: the stream's name");
+  Stream stream = exchange.open(client);
+  EXPECT_ERROR(stream.reserve(64 * kKiB + 1), "too_large");
+  EXPECT_ERROR(stream.commit(1), "too_large");
+  stream.write(exchange.next());
+  exchange.expect_whole(stream.close());
+  EXPECT_ERROR(stream.write(exchange.bytes), "unknown_stream");
+}
+
+TEST_P(Clients, AnAbandonedStreamFreesItsName) {
+  Exchange exchange(2000);
+  Client client(endpoint_, kPatient);
+  client.open({.name = "again", .settings = kOverlapping}, {}).write(exchange.next(3000));
+  exchange.sent = 0;
+  Stream stream = client.open({.name = "again", .settings = kOverlapping}, exchange.handlers());
+  stream.write(exchange.next());
+  exchange.expect_whole(stream.close());
+}
+
+INSTANTIATE_TEST_SUITE_P(, Clients, testing::Values("cpu_tcp", "cpu_shm", "gpu_tcp", "gpu_shm"),
+                         [](const auto& each) { return each.param; });
+
+class Timeouts : public Clients {};
+
+TEST_P(Timeouts, AMissingDaemonIsNamed) {
+  daemon_.reset();
+  Client client(endpoint_, kImpatient);
+  const std::string message = "timeout: no answer from " + endpoint_ + " in 0.2 s";
+  EXPECT_ERROR(client.open({}, {}), message);
+}
+
+TEST_P(Timeouts, ADaemonThatStartsLateIsWaitedFor) {
+  daemon_.reset();
+  Exchange exchange(2000);
+  Client client(endpoint_, kPatient);
+  const std::jthread starter([&] {
+    std::this_thread::sleep_for(50ms);
+    daemon_.emplace(config_);
+  });
+  Stream stream = exchange.open(client);
+  stream.write(exchange.next());
+  exchange.expect_whole(stream.close());
+}
+
+TEST_P(Timeouts, AFrozenDaemonEndsAWriteThatWaitsForTheWindow) {
+  replace_with_process();
+  Client client(endpoint_, {.timeout = 1s});
+  Stream stream = client.open({.settings = kOverlapping}, {});
+  process_->freeze();
+  EXPECT_ERROR(stream.write(std::vector<std::byte>(2 * stream.info().window_bytes)), "timeout: no answer");
+}
+
+INSTANTIATE_TEST_SUITE_P(, Timeouts, testing::Values("cpu_tcp", "cpu_shm"),
+                         [](const auto& each) { return each.param; });
+
+class Reconnects : public Clients {};
+
+TEST_P(Reconnects, ADrainInMidSampleLosesNothing) {
+  Exchange first(30'000, kOverlapping, 1);
+  Exchange second(30'000, kOverlapping, 2);
+  Client client(endpoint_, kPatient);
+  std::array streams{first.open(client), second.open(client)};
+  const auto write_both = [&](std::size_t bytes) {
+    streams[0].write(first.next(bytes));
+    streams[1].write(second.next(bytes));
+  };
+  write_both(10'001);
+  std::atomic<bool> restarted = false;
+  const std::jthread restarter([&] {
+    daemon_.reset();
+    daemon_.emplace(config_);
+    restarted = true;
+  });
+  // Some of these come before the drain, some are refused by it, and some find no daemon.
+  while (!restarted) {
+    write_both(first.sent < first.bytes.size() / 2 ? 601 : 0);
+    client.poll(3ms);
+  }
+  write_both(SIZE_MAX);
+  first.expect_whole(streams[0].close());
+  second.expect_whole(streams[1].close());
+}
+
+TEST_P(Reconnects, WhatAKilledDaemonLeftUnansweredIsSentAgain) {
+  replace_with_process();
+  Exchange exchange(20'000);
+  Client client(endpoint_, kPatient);
+  Stream stream = exchange.open(client);
+  stream.write(exchange.next(300 * kSample + 1),
+               {.time_ns = 7, .center_frequency = 433e6, .sample_rate = 1e9});
+  poll_until(client, [&] { return !exchange.results.empty(); });
+  process_->freeze();
+  stream.write(exchange.next(40'000));
+  kill_and_restart();
+  stream.write(exchange.next());
+  exchange.expect_whole(stream.close());
+  const Received& last = exchange.results.back();
+  EXPECT_EQ(last.frequency(0), 433e6);
+  EXPECT_EQ(last.time_ns, 7 + last.sample_index);
+}
+
+TEST_P(Reconnects, WhatWasTooMuchToKeepIsAnExactGap) {
+  replace_with_process();
+  Exchange exchange(192 * 100);
+  Client client(endpoint_, {.timeout = kPatient.timeout, .resend_bytes = 10 * 192 * kSample});
+  Stream stream = exchange.open(client);
+  process_->freeze();
+  for (int block = 0; block < 40; ++block) stream.write(exchange.next(192 * kSample));
+  kill_and_restart();
+  poll_until(client, [&] { return !exchange.gaps.empty(); });
+  stream.write(exchange.next());
+  const Totals totals = stream.close().totals;
+
+  ASSERT_EQ(exchange.gaps.size(), 1);
+  EXPECT_EQ(exchange.gaps[0].reason, GapReason::disconnected);
+  EXPECT_EQ(exchange.gaps[0].sample_index, 0);
+  EXPECT_EQ(exchange.gaps[0].samples, 30 * 192);
+  EXPECT_EQ(totals.samples_dropped, 30 * 192);
+  EXPECT_EQ(totals.samples_in, 70 * 192);
+  const auto rows = reference::rows_of(exchange.settings, exchange.signal);
+  EXPECT_EQ(difference(exchange.results, std::span(rows).subspan(30)), "");
+}
+
+INSTANTIATE_TEST_SUITE_P(, Reconnects, testing::Values("cpu_tcp", "gpu_tcp"),
+                         [](const auto& each) { return each.param; });
+
+class Endings : public Clients {};
+
+TEST_P(Endings, AStreamThatCannotMoveEndsWithItsDaemonAndKeepsItsRows) {
+  Exchange exchange(2000);
+  Client client(endpoint_, {.timeout = kPatient.timeout, .resend_bytes = 0});
+  Stream stream = exchange.open(client);
+  stream.write(exchange.next());
+  daemon_.reset();
+  while (client.poll(50ms)) {
+  }
+  const Closed closed = stream.close();
+  EXPECT_EQ(closed.reason, CloseReason::shutdown);
+  EXPECT_EQ(closed.totals.samples_in, 2000);
+  EXPECT_EQ(difference(exchange.results, reference::rows_of(exchange.settings, exchange.signal)), "");
+  EXPECT_ERROR(stream.write(exchange.bytes), "shutting_down");
+}
+
+TEST_P(Endings, AKilledDaemonWithNoSuccessorIsATimeout) {
+  replace_with_process();
+  Client client(endpoint_, {.timeout = 1s});
+  Stream stream = client.open({.settings = kOverlapping}, {});
+  process_.reset();
+  EXPECT_ERROR(stream.close(), "timeout");
+}
+
+INSTANTIATE_TEST_SUITE_P(, Endings, testing::Values("cpu_tcp", "cpu_shm"),
+                         [](const auto& each) { return each.param; });
+
+}  // namespace
+}  // namespace fftd::test

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+
+#include "pipeline/backend.hpp"
+#include "tests/unit/received.hpp"
+
+namespace fftd::test {
+
+/// The sum of these over a row's frames is what a ScriptedBackend puts at the start of that row.
+std::uint64_t fingerprint(std::span<const std::byte> frame);
+std::uint64_t fingerprint_in(const Received& result, std::size_t row);
+
+/// Seeded, and the same for the whole run.
+std::span<const std::byte> random_bytes();
+
+/// A back end whose batches finish when the test says so, in any order. It spoils a job's output as soon as
+/// it may and reads the input as late as it may, so memory that the engine lets go of too soon shows in a
+/// row.
+class ScriptedBackend final : public Backend {
+ public:
+  struct Submission {
+    std::size_t jobs;
+    std::uint32_t frames;
+    bool alone;
+
+    bool operator==(const Submission&) const = default;
+  };
+  enum class Fault : std::uint8_t { none, at_submit, at_finish };
+
+  [[nodiscard]] std::size_t in_flight() const { return flights_.size(); }
+  /// Finishes the batch that has this many older ones in flight.
+  void finish(std::size_t older = 0);
+
+  [[nodiscard]] std::string_view name() const override { return "cpu"; }
+  [[nodiscard]] std::string description() const override { return "scripted"; }
+  [[nodiscard]] std::uint64_t host_bytes(const Transform&) const override { return 0; }
+  std::shared_ptr<Plan> make_plan(const Transform& transform, PlanEffort effort) override;
+  std::unique_ptr<StreamState> attach(const Plan& plan, const MirroredRing& samples,
+                                      const MirroredRing& rows) override;
+  [[nodiscard]] std::size_t slots() const override { return 3; }
+  void submit(std::size_t slot, Batch& batch) override;
+  bool finished(std::size_t slot) override;
+  [[nodiscard]] bool needs_polling() const override { return false; }
+
+  /// Otherwise every batch finishes when it is asked about.
+  bool stalled = true;
+  Fault fault = Fault::none;
+  /// Runs on a planning thread, and may wait or throw.
+  std::function<void(Plan&)> on_plan;
+  std::function<void()> on_finish;
+  std::vector<Submission> submissions;
+
+ private:
+  struct Flight {
+    std::size_t slot;
+    Batch* batch;
+    bool computed = false;
+  };
+  std::deque<Flight> flights_;
+};
+
+}  // namespace fftd::test
