@@ -7,6 +7,7 @@ option(FFTD_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/build_settings.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/unity.cmake)
 
 add_subdirectory(config)
 add_subdirectory(common)

@@ -38,7 +38,7 @@ install_python_tools() {
   cmp -s "$root/scripts/requirements.txt" "$venv/requirements.txt" && return
   echo "Installing scripts/requirements.txt into .venv" >&2
   python3 -m venv "$venv"
-  "$venv/bin/pip" install -q -r "$root/scripts/requirements.txt"
+  "$venv/bin/pip" install -q --no-compile -r "$root/scripts/requirements.txt"
   cp "$root/scripts/requirements.txt" "$venv/"
 }
 
@@ -52,8 +52,9 @@ unpack_promtool() (
   rm -r "$venv/promtool"
 )
 
-# Arguments go to CMake.
+# Arguments go to CMake. A new folder gets a unity build, which is far quicker from nothing.
 configure() {
+  [[ -f $root/build/CMakeCache.txt ]] || set -- -DCMAKE_UNITY_BUILD=ON "$@"
   cmake -S "$root" -B "$root/build" -G Ninja --log-level=NOTICE \
     -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CUDA_COMPILER_LAUNCHER=ccache "$@" >&2
 }

@@ -11,7 +11,7 @@ namespace fftd::fftctl {
 namespace {
 
 constexpr std::chrono::milliseconds kFirstDraw{300};
-constexpr std::chrono::milliseconds kRedraw{100};
+constexpr std::chrono::milliseconds kBetweenDraws{100};
 
 }  // namespace
 
@@ -30,7 +30,7 @@ void ProgressBar::update(std::uint64_t done) {
   if (!enabled_ || done == 0) return;
   const auto now = Clock::now();
   if (now < next_draw_) return;
-  next_draw_ = now + kRedraw;
+  next_draw_ = now + kBetweenDraws;
   drawn_ = true;
   const std::chrono::duration<double> elapsed = now - started_;
   // Cut to the width, since a line that wraps cannot be erased.
