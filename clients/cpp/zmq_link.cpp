@@ -33,11 +33,13 @@ void ZmqLink::connect_anew() {
   connect(socket_, endpoint_);
   connected_ = Clock::now();
   lost_ = false;
+  abandoned_.clear();
 }
 
 std::unique_ptr<LinkedStream> ZmqLink::open(const wire::Request& request, Handlers handlers) {
   if (streams_.contains(request.stream))
     throw Error(ErrorCode::stream_exists, "stream " + request.stream + " is open already");
+  serve_until([&] { return !abandoned_.contains(request.stream); });
   if (streams_.empty()) homeless_.reset();
   auto stream = std::make_unique<ZmqStream>(*this, request, std::move(handlers));
   streams_[request.stream] = stream.get();
@@ -61,6 +63,7 @@ bool ZmqLink::receive() {
   if (!try_receive(socket_, header)) return false;
   zmq::message_t rows = next_frame(socket_, header);
   wire::Reply reply = wire::parse_reply(header.to_string_view());
+  if (std::holds_alternative<Closed>(reply.body)) abandoned_.erase(reply.stream);
   if (const auto stream = streams_.find(reply.stream); stream != streams_.end()) {
     stream->second->handle(reply, aligned_bytes(rows));
   }

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 
 #include "clients/cpp/link.hpp"
 #include "clients/cpp/zmq_support.hpp"
@@ -27,6 +28,8 @@ class ZmqLink final : public Link {
   void serve_until(const std::function<bool()>& done);
   void mark_lost() { lost_ = true; }
   void forget(const std::string& name) { streams_.erase(name); }
+  /// The daemon keeps this name until it has answered what the stream had sent.
+  void await_closing(const std::string& name) { abandoned_.insert(name); }
   [[nodiscard]] const ClientOptions& options() const { return options_; }
 
  private:
@@ -46,6 +49,7 @@ class ZmqLink final : public Link {
   /// Since when the streams have been without a daemon.
   std::optional<TimePoint> homeless_;
   std::map<std::string, ZmqStream*> streams_;
+  std::set<std::string> abandoned_;
 };
 
 }  // namespace fftd::client

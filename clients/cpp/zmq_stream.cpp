@@ -32,6 +32,7 @@ void add(Totals& sum, const Totals& part) {
 ZmqStream::~ZmqStream() {
   if (state_ == State::closed) return;
   link_.forget(request_.stream);
+  if (state_ == State::open) link_.await_closing(request_.stream);
   if (!stay_.close_sent) link_.send({.op = wire::Op::close, .stream = request_.stream});
 }
 
