@@ -6,6 +6,7 @@
 #include <set>
 #include <system_error>
 
+#include "config/band.hpp"
 #include "config/daemon_config.hpp"
 #include "config/endpoint.hpp"
 #include "config/yaml_mapping.hpp"
@@ -132,6 +133,12 @@ BareSocketConfig read_bare_socket(const YamlEntry& section, const Names<2>& sock
   return socket;
 }
 
+std::string band_text(const YamlEntry& entry) {
+  std::string text;
+  for (const YamlEntry& edge : entry.items()) text += (text.empty() ? "" : ", ") + edge.text();
+  return entry.is_null() ? "all" : text;
+}
+
 PipelineConfig read_pipeline(const YamlEntry& section, Listeners& listeners) {
   if (!is_valid_name(section.key()) || section.key() == kAdhocPipeline) {
     section.refuse(fmt::format("a pipeline is named {}; expected {}, other than {}", printable(section.key()),
@@ -153,7 +160,9 @@ PipelineConfig read_pipeline(const YamlEntry& section, Listeners& listeners) {
       pipeline.source = read_bare_socket(entry, {"pull", "sub"}, listeners);
     } else if (entry.key() == "sink") {
       pipeline.sink = read_bare_socket(entry, {"push", "pub"}, listeners);
-    } else if (entry.key() != "deadline" || !entry.is_null()) {
+    } else if (entry.key() == "band") {
+      values["band"] = band_text(entry);
+    } else if (!entry.is_null() || (entry.key() != "deadline" && entry.key() != "detect")) {
       values[entry.key()] = entry.text();
     }
   }
@@ -161,6 +170,11 @@ PipelineConfig read_pipeline(const YamlEntry& section, Listeners& listeners) {
   try {
     pipeline.settings = resolve_settings(values);
     if (!pipeline.source) require_destination(pipeline.settings);
+    // Without a source, a client may still bring the tuning that the band needs.
+    if (pipeline.source) require_bins_in_band(pipeline.settings);
+    if (pipeline.sink && !pipeline.settings.transform.rows) {
+      throw BadSetting("rows", "rows is false, but a sink carries rows alone; events go to listen.publish");
+    }
   } catch (const BadSetting& error) {
     entry_of(error.key()).refuse(error.what());
   }

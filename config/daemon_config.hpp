@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "config/settings.hpp"
+#include "config/engine_config.hpp"
 
 namespace fftd {
 
@@ -18,22 +18,6 @@ struct ListenConfig {
   std::vector<std::string> publish = {"tcp://127.0.0.1:5556"};
   std::optional<std::string> monitor = "127.0.0.1:9555";
   std::optional<std::string> shared_memory;
-};
-
-struct EngineConfig {
-  BackendChoice backend = BackendChoice::automatic;
-  std::uint32_t device = 0;
-  std::uint32_t buffers = 3;
-  /// Empty: the whole card.
-  std::optional<std::uint32_t> multiprocessors;
-};
-
-struct Limits {
-  std::uint64_t max_block_bytes = 8 * kMiB;
-  std::uint32_t max_streams = 256;
-  std::uint32_t max_connections = 1024;
-  std::uint64_t memory = 4 * kGiB;
-  std::uint64_t gpu_memory = 4 * kGiB;
 };
 
 struct SecurityConfig {

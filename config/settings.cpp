@@ -51,6 +51,37 @@ void parse_average(Settings& settings, Text text) {
   }
 }
 
+/// Also null and false, which is what programs send for "none".
+bool is_unset(Text text, Text default_text) {
+  const std::string word = lower_case(text);
+  return word == default_text || word == "null" || word == "false";
+}
+
+/// `[low, high]`, with or without the brackets.
+void parse_band(Settings& settings, Text text) {
+  constexpr Text kExpected = "all, or [low, high] in Hz with low at most high, such as [88e6, 108e6]";
+  settings.band.reset();
+  if (is_unset(text, "all")) return;
+  if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
+  const auto edge = [&](Text number) {
+    number.remove_prefix(std::min(number.find_first_not_of(' '), number.size()));
+    return parse_real(number.substr(0, number.find_last_not_of(' ') + 1), kExpected);
+  };
+  const std::size_t comma = text.find(',');
+  if (comma == Text::npos) throw Expected(std::string(kExpected));
+  settings.band = {edge(text.substr(0, comma)), edge(text.substr(comma + 1))};
+  if (settings.band->low > settings.band->high) throw Expected(std::string(kExpected));
+}
+
+std::optional<double> parse_optional(Text text, Text unset, double least, double most, Text expected) {
+  if (is_unset(text, unset)) return std::nullopt;
+  return parse_between(text, least, most, expected);
+}
+
+SettingValue value_or_word(const std::optional<double>& value, Text word) {
+  return value ? SettingValue(*value) : std::string(word);
+}
+
 constexpr auto kDefinitions = std::to_array<SettingDefinition>({
     {"format", "cf32_le",
      "c (complex) or r (real), then f32 f64 i32 i24 i16 u32 u16 with _le or _be, or i8 u8",
@@ -127,10 +158,49 @@ constexpr auto kDefinitions = std::to_array<SettingDefinition>({
      [](const Settings& s) { return named(s.overflow); }},
     {"deadline", "none", "a duration such as 2ms: later results are counted, and drop sheds older frames",
      [](Settings& s, Text text) {
-       s.deadline =
-           lower_case(text) == "none" || text == "null" ? std::nullopt : std::optional(parse_duration(text));
+       s.deadline = is_unset(text, "none") ? std::nullopt : std::optional(parse_duration(text));
      },
      [](const Settings& s) -> SettingValue { return s.deadline ? format_duration(*s.deadline) : "none"; }},
+    {"taps", "1", "above 1, a polyphase filter bank whose frames span taps * size samples; up to 1024",
+     [](Settings& s, Text text) { s.transform.taps = parse_whole(text, 1, 1024); },
+     [](const Settings& s) -> SettingValue { return std::uint64_t{s.transform.taps}; }},
+    {"band", "all", "[low, high] in Hz: only the bins whose centres lie within; forces shift", parse_band,
+     [](const Settings& s) { return s.band ? SettingValue(*s.band) : std::string("all"); }},
+    {"pool", "1", "neighbouring bins of power or psd that become one, by detector; forces shift",
+     [](Settings& s, Text text) { s.transform.pool = parse_whole(text, 1, 1U << 24U); },
+     [](const Settings& s) -> SettingValue { return std::uint64_t{s.transform.pool}; }},
+    {"detect", "off", "dB above the local noise floor at which a peak of power or psd is an event",
+     [](Settings& s, Text text) {
+       s.transform.detection.threshold_db = parse_optional(text, "off", 0, 300, "off, or dB from 0 to 300");
+     },
+     [](const Settings& s) { return value_or_word(s.transform.detection.threshold_db, "off"); }},
+    {"detect_bins", "64", "the neighbours whose median is that floor, half on each side; even, 2 to 1024",
+     [](Settings& s, Text text) {
+       s.transform.detection.neighbours = parse_whole(text, 2, 1024);
+       if (s.transform.detection.neighbours % 2 != 0) throw Expected("an even number, half for each side");
+     },
+     [](const Settings& s) -> SettingValue { return std::uint64_t{s.transform.detection.neighbours}; }},
+    {"max_events", "64", "the strongest events of a row that are kept, 1 to 4096; the rest are counted",
+     [](Settings& s, Text text) { s.transform.detection.max_events = parse_whole(text, 1, 4096); },
+     [](const Settings& s) -> SettingValue { return std::uint64_t{s.transform.detection.max_events}; }},
+    {"rows", "true", "false sends the events of detect alone",
+     [](Settings& s, Text text) { s.transform.rows = parse_bool(text); },
+     [](const Settings& s) -> SettingValue { return s.transform.rows; }},
+    {"unsigned_zero", "half", "the code of an unsigned format that stands for zero, such as 127.4",
+     [](Settings& s, Text text) {
+       s.transform.front_end.unsigned_zero =
+           parse_optional(text, "half", 0, 0x1p32, "half, or a code such as 127.4");
+     },
+     [](const Settings& s) { return value_or_word(s.transform.front_end.unsigned_zero, "half"); }},
+    {"remove_dc", "false", "subtract each frame's mean before the window",
+     [](Settings& s, Text text) { s.transform.front_end.remove_dc = parse_bool(text); },
+     [](const Settings& s) -> SettingValue { return s.transform.front_end.remove_dc; }},
+    {"swap_iq", "false", "exchange I and Q, which mirrors the spectrum",
+     [](Settings& s, Text text) { s.transform.front_end.swap_iq = parse_bool(text); },
+     [](const Settings& s) -> SettingValue { return s.transform.front_end.swap_iq; }},
+    {"gain_db", "0", "a calibration gain, added to every level",
+     [](Settings& s, Text text) { s.gain_db = parse_between(text, -300, 300, "dB from -300 to 300"); },
+     [](const Settings& s) -> SettingValue { return s.gain_db; }},
 });
 
 const SettingDefinition& definition_of(const std::string& name) {
@@ -142,16 +212,39 @@ const SettingDefinition& definition_of(const std::string& name) {
       name, fmt::format("{} is no setting; expected one of {}", printable(name), fmt::join(names, ", ")));
 }
 
-void check_combination(const Transform& transform) {
-  const auto refuse_if = [](bool ruled_out, const std::string& key, Text reason) {
-    if (ruled_out) throw BadSetting(key, fmt::format("{} {}", key, reason));
-  };
+void refuse_if(bool ruled_out, const std::string& key, Text reason) {
+  if (ruled_out) throw BadSetting(key, fmt::format("{} {}", key, reason));
+}
+
+void check_front_end(const FrontEnd& front_end, const SampleFormat& format) {
+  refuse_if(front_end.swap_iq && !format.complex, "swap_iq",
+            "needs a complex format, but format is " + format.name());
+  if (!front_end.unsigned_zero) return;
+  refuse_if(format.kind != NumberKind::unsigned_integer, "unsigned_zero",
+            "needs an unsigned format, but format is " + format.name());
+  const double highest_code = std::ldexp(1, 8 * format.component_bytes) - 1;
+  refuse_if(*front_end.unsigned_zero > highest_code, "unsigned_zero",
+            fmt::format("is beyond the codes of {}; expected at most {}", format.name(), highest_code));
+}
+
+void check_combination(const Settings& settings) {
+  constexpr std::uint64_t kLongestFilter = std::uint64_t{1} << 26U;
+  const Transform& transform = settings.transform;
+  check_front_end(transform.front_end, transform.format);
   if (transform.output == Output::complex) {
     constexpr Text kNeedsPower = "needs output power or psd, but output is complex";
     refuse_if(transform.db, "db", kNeedsPower);
     refuse_if(transform.average != 1, "average", kNeedsPower);
     refuse_if(transform.detector != Detector::mean, "detector", kNeedsPower);
+    refuse_if(transform.pool != 1, "pool", kNeedsPower);
+    refuse_if(transform.detects(), "detect", kNeedsPower);
   }
+  refuse_if(!transform.rows && !transform.detects(), "rows",
+            "is false, which leaves no output unless detect is set");
+  refuse_if(settings.band && transform.direction == Direction::inverse, "band",
+            "needs direction forward, since an inverse row has no frequencies");
+  refuse_if(transform.frame_samples() > kLongestFilter, "taps",
+            fmt::format("times size is {}; expected at most {}", transform.frame_samples(), kLongestFilter));
   refuse_if(transform.direction == Direction::inverse &&
                 (!transform.format.complex || transform.output != Output::complex),
             "direction", "is inverse, which needs a complex format and output complex");
@@ -179,7 +272,8 @@ Settings resolve_settings(const SettingValues& values, Settings base) {
     const auto shared = static_cast<std::uint64_t>(std::floor(transform.size * *base.overlap));
     transform.hop = std::max<std::uint64_t>(transform.size - shared, 1);
   }
-  check_combination(transform);
+  if (base.band || transform.pool > 1) transform.shift = true;
+  check_combination(base);
   return base;
 }
 
@@ -195,6 +289,8 @@ std::string to_text(const SettingValue& value) {
       []<class Value>(const Value& held) {
         if constexpr (std::is_same_v<Value, std::monostate>) {
           return std::string();
+        } else if constexpr (std::is_same_v<Value, Band>) {
+          return fmt::format("[{}, {}]", held.low, held.high);
         } else {
           return fmt::format("{}", held);
         }

@@ -39,6 +39,31 @@ struct Window {
   auto operator<=>(const Window&) const = default;
 };
 
+/// Corrections for the converter, made while unpacking.
+struct FrontEnd {
+  /// The code of an unsigned format that stands for zero. Empty: half of full scale.
+  std::optional<double> unsigned_zero;
+  bool remove_dc = false;
+  bool swap_iq = false;
+
+  auto operator<=>(const FrontEnd&) const = default;
+};
+
+struct Detection {
+  /// Empty: off.
+  std::optional<double> threshold_db;
+  std::uint32_t neighbours = 64;
+  std::uint32_t max_events = 64;
+
+  auto operator<=>(const Detection&) const = default;
+};
+
+/// Absolute Hz, inclusive.
+struct Band {
+  double low = 0;
+  double high = 0;
+};
+
 /// `average: all`. No run of samples holds this many frames, so a row ends only at a break.
 constexpr std::uint64_t kAverageAll = std::uint64_t{1} << 62U;
 
@@ -56,20 +81,33 @@ struct Transform {
   Detector detector = Detector::mean;
   bool db = false;
   bool shift = false;
+  std::uint32_t taps = 1;
+  std::uint32_t pool = 1;
+  FrontEnd front_end;
+  Detection detection;
+  /// False: events alone.
+  bool rows = true;
 
   /// One sample of every channel.
   [[nodiscard]] std::uint64_t sample_bytes() const { return std::uint64_t{format.bytes()} * channels; }
-  [[nodiscard]] std::uint64_t frame_bytes() const { return sample_bytes() * size; }
+  [[nodiscard]] std::uint64_t frame_samples() const { return std::uint64_t{size} * taps; }
+  [[nodiscard]] std::uint64_t frame_bytes() const { return sample_bytes() * frame_samples(); }
   /// The input that one or more consecutive frames lie in.
   [[nodiscard]] std::uint64_t span_bytes(std::uint64_t frames) const {
     return frame_bytes() + (frames - 1) * hop * sample_bytes();
   }
   [[nodiscard]] std::uint32_t real_bytes() const { return precision == Precision::float32 ? 4 : 8; }
   [[nodiscard]] std::uint32_t bins() const { return format.complex ? size : size / 2 + 1; }
-  [[nodiscard]] std::uint64_t row_values() const { return std::uint64_t{channels} * bins(); }
-  [[nodiscard]] std::uint64_t row_bytes() const {
-    return row_values() * real_bytes() * (output == Output::complex ? 2 : 1);
+  [[nodiscard]] std::uint64_t spectrum_values() const { return std::uint64_t{channels} * bins(); }
+  /// The values in one channel of a row whose band has `band_bins` bins.
+  [[nodiscard]] std::uint32_t row_bins(std::uint32_t band_bins) const {
+    return rows ? (band_bins + pool - 1) / pool : 0;
   }
+  [[nodiscard]] std::uint64_t row_bytes(std::uint32_t band_bins) const {
+    return std::uint64_t{channels} * row_bins(band_bins) * real_bytes() * (output == Output::complex ? 2 : 1);
+  }
+  [[nodiscard]] std::uint64_t widest_row_bytes() const { return row_bytes(bins()); }
+  [[nodiscard]] bool detects() const { return detection.threshold_db.has_value(); }
   [[nodiscard]] bool shifts() const { return shift && format.complex && direction == Direction::forward; }
 
   auto operator<=>(const Transform&) const = default;
@@ -82,6 +120,9 @@ struct Settings {
   Transform transform;
   double sample_rate = 1;
   double center_frequency = 0;
+  /// Empty: every bin.
+  std::optional<Band> band;
+  double gain_db = 0;
   /// Kept as given, so that a client which overrides `size` keeps the fraction. Empty when `hop` was given.
   std::optional<double> overlap = 0.0;
   /// Empty: the engine's.
@@ -96,7 +137,7 @@ struct Settings {
 using SettingValues = std::map<std::string, std::string>;
 
 /// A typed value for JSON and YAML. Empty where the setting does not apply or is left to the engine.
-using SettingValue = std::variant<std::monostate, bool, std::uint64_t, double, std::string>;
+using SettingValue = std::variant<std::monostate, bool, std::uint64_t, double, std::string, Band>;
 
 struct SettingDefinition {
   std::string_view name;

@@ -47,7 +47,7 @@ class CpuBackend final : public Backend {
 
     const Transform& transform = batch.plan->transform;
     const std::uint64_t samples =
-        std::uint64_t{std::max(batch.frames, 1U)} * transform.size * transform.channels;
+        std::uint64_t{std::max(batch.frames, 1U)} * transform.frame_samples() * transform.channels;
     if (batch.alone && samples <= kMostSamplesInline) {
       run(slot, batch);
     } else {

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "cpu/fftw_plan.hpp"
+#include "cpu/levels.hpp"
 #include "cpu/unpack.hpp"
 
 namespace fftd::cpu {
@@ -15,12 +16,17 @@ std::uint64_t frame_values(const Transform& transform) {
 }
 
 std::uint64_t totals_values(const Transform& transform) {
-  return transform.output == Output::complex ? 0 : transform.row_values();
+  return transform.output == Output::complex ? 0 : transform.spectrum_values();
+}
+
+std::uint64_t level_values(const Transform& transform) {
+  return needs_levels(transform) ? transform.spectrum_values() : 0;
 }
 
 std::uint64_t scratch_bytes(const Transform& transform) {
-  return (frame_values(transform) + 2 * transform.row_values()) * transform.real_bytes() +
-         totals_values(transform) * sizeof(double) + CpuStreamState::bytes_for(transform);
+  return (frame_values(transform) + 2 * transform.spectrum_values()) * transform.real_bytes() +
+         (totals_values(transform) + 2 * level_values(transform)) * sizeof(double) +
+         CpuStreamState::bytes_for(transform);
 }
 
 /// The window, and FFTW's tables, which are several times larger when the size has a large prime factor.
@@ -29,7 +35,8 @@ std::uint64_t table_bytes(const Transform& transform) {
   for (const std::uint32_t factor : {2, 3, 5, 7, 11, 13}) {
     while (rest % factor == 0) rest /= factor;
   }
-  return std::uint64_t{transform.size} * transform.real_bytes() * (rest == 1 ? 4 : 16);
+  return (2 * transform.frame_samples() + std::uint64_t{transform.size} * (rest == 1 ? 2 : 14)) *
+         transform.real_bytes();
 }
 
 template <class Real>
@@ -40,7 +47,7 @@ class TypedPlan final : public CpuPlan {
       : CpuPlan(planned, table.sums),
         memory_(std::move(memory)),
         recipe_(planned),
-        unpack_(unpacker_for<Real>(planned.format)),
+        unpacker_(make_unpacker<Real>(planned)),
         weights_(component_weights(table)),
         idle_scratch_(make_scratch(scratches)),
         fft_(planned, effort, idle_scratch_.front().frame, idle_scratch_.front().spectrum) {}
@@ -68,22 +75,25 @@ class TypedPlan final : public CpuPlan {
     PowerTotals row;
     /// This job's part of a row that earlier jobs began.
     PowerTotals continued_row;
+    std::vector<double> levels;
+    std::vector<std::uint64_t> peak_keys;
   };
 
   std::list<Scratch> make_scratch(unsigned count) const {
     std::list<Scratch> scratch;
     for (unsigned i = 0; i < count; ++i) {
       scratch.push_back({AlignedVector<Real>(frame_values(transform)),
-                         AlignedVector<Bin<Real>>(transform.row_values()),
+                         AlignedVector<Bin<Real>>(transform.spectrum_values()),
                          PowerTotals(totals_values(transform)),
-                         PowerTotals(CpuStreamState::bytes_for(transform) / sizeof(double))});
+                         PowerTotals(CpuStreamState::bytes_for(transform) / sizeof(double)),
+                         std::vector<double>(level_values(transform))});
     }
     return scratch;
   }
 
   AlignedVector<Real> component_weights(const WindowTable& table) const {
     const std::size_t components = transform.format.components();
-    AlignedVector<Real> weights(transform.size * components, 1);
+    AlignedVector<Real> weights(transform.frame_samples() * components, 1);
     for (std::size_t i = 0; i < table.weights.size() * components; ++i) {
       weights[i] = static_cast<Real>(table.weights[i / components]);
     }
@@ -91,10 +101,16 @@ class TypedPlan final : public CpuPlan {
   }
 
   /// Leaves the frame's spectrum in the scratch. False if the frame is not finite.
-  bool transform_frame(const Job& job, std::uint32_t frame, Scratch& scratch) const {
+  bool transform_frame(Job& job, std::uint32_t frame, Scratch& scratch) const {
     const auto* packed =
         reinterpret_cast<const std::uint8_t*>(job.input) + frame * transform.hop * transform.sample_bytes();
-    if (!unpack_(transform, packed, weights_.data(), scratch.frame.data())) return false;
+    if (unpacker_->unpack(packed, weights_.data(), scratch.frame.data())) {
+      if (transform.format.kind == NumberKind::floating) return false;
+      const std::uint64_t first_new =
+          job.span.first_new_sample(frame, transform.frame_samples(), transform.hop);
+      job.clipped += unpacker_->count_flawed(
+          {packed + first_new * transform.sample_bytes(), packed + transform.frame_bytes()});
+    }
     fft_.execute(scratch.frame, scratch.spectrum);
     return true;
   }
@@ -102,19 +118,28 @@ class TypedPlan final : public CpuPlan {
   template <class Value>
   Value* begin_row(Job& job, std::uint32_t row, std::uint64_t good_frames) const {
     if (!job.good_frames.empty()) job.good_frames[row] = good_frames;
-    return reinterpret_cast<Value*>(job.output + row * transform.row_bytes());
+    return reinterpret_cast<Value*>(job.output + row * transform.row_bytes(job.band.count));
   }
 
   void run_complex(Job& job, Scratch& scratch) const {
     for (std::uint32_t frame = 0; frame < job.span.frames; ++frame) {
       const std::uint64_t good = transform_frame(job, frame, scratch) ? 1 : 0;
-      write_complex_row(recipe_, scratch.spectrum.data(), recipe_.row_scale(job.scale, good),
+      write_complex_row(recipe_, job.band, scratch.spectrum.data(), recipe_.row_scale(job.scale, good),
                         begin_row<Bin<Real>>(job, frame, good));
     }
   }
 
-  void finish_row(Job& job, std::uint32_t row, const PowerTotals& totals) const {
-    totals.write_row(recipe_, job.scale, begin_row<Real>(job, row, totals.good_frames()));
+  void finish_row(Job& job, std::uint32_t row, const PowerTotals& totals, Scratch& scratch) const {
+    Real* output = begin_row<Real>(job, row, totals.good_frames());
+    if (!needs_levels(transform)) {
+      totals.write_row(recipe_, job.band, job.scale, output);
+      return;
+    }
+    double* levels = scratch.levels.data();
+    totals.write_row(recipe_.for_levels(), job.band, job.scale, levels);
+    const std::uint32_t count = pool_levels(transform, job.band.count, levels);
+    if (transform.detects()) detect_peaks(transform, levels, count, row, scratch.peak_keys, job);
+    if (transform.rows) write_levels(recipe_, levels, count, output);
   }
 
   void run_power(Job& job, std::uint32_t turn, Scratch& scratch) const {
@@ -128,9 +153,10 @@ class TypedPlan final : public CpuPlan {
       for (std::uint32_t frame = span.frames_before(row, recipe_.average); frame < end; ++frame) {
         if (transform_frame(job, frame, scratch)) totals.add_frame(recipe_.detector, scratch.spectrum.data());
       }
-      if (!continued && row < span.rows) finish_row(job, row, totals);
+      if (!continued && row < span.rows) finish_row(job, row, totals, scratch);
     }
     if (recipe_.average > 1) join_open_row(job, turn, scratch);
+    std::ranges::sort(job.peaks, std::less());
   }
 
   void join_open_row(Job& job, std::uint32_t turn, Scratch& scratch) const {
@@ -141,7 +167,7 @@ class TypedPlan final : public CpuPlan {
     const FrameSpan& span = job.span;
     if (span.carried > 0) {
       stream.open_row.add_totals(recipe_.detector, scratch.continued_row);
-      if (span.rows > 0) finish_row(job, 0, stream.open_row);
+      if (span.rows > 0) finish_row(job, 0, stream.open_row, scratch);
     }
     const bool opens_row =
         span.rows_touched(recipe_.average) > span.rows && (span.rows > 0 || span.carried == 0);
@@ -152,7 +178,7 @@ class TypedPlan final : public CpuPlan {
 
   MemoryBudget::Share memory_;
   const RowRecipe recipe_;
-  const Unpacker<Real> unpack_;
+  const std::unique_ptr<Unpacker<Real>> unpacker_;
   const AlignedVector<Real> weights_;
   std::mutex mutex_;  // guards `idle_scratch_`, which `max_batches` keeps from running out
   std::list<Scratch> idle_scratch_;
@@ -179,7 +205,8 @@ std::shared_ptr<CpuPlan> CpuPlan::make(const Transform& transform, PlanEffort ef
   // Long enough to hide the hand-over to a worker and the joining of rows; short enough to spread over
   // workers.
   const std::uint64_t batch_samples = transform.average > 1 ? 262144 : 65536;
-  plan->max_frames = std::max<std::uint64_t>(batch_samples / transform.size / transform.channels, 1);
+  plan->max_frames =
+      std::max<std::uint64_t>(batch_samples / transform.frame_samples() / transform.channels, 1);
   plan->max_jobs = plan->max_frames;
   if (scratches < workers) plan->max_batches = scratches;
   return plan;

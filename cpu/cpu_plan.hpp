@@ -13,7 +13,7 @@ struct CpuStreamState : StreamState {
       : memory(budget.reserve(bytes_for(transform))), open_row(bytes_for(transform) / sizeof(double)) {}
 
   static std::uint64_t bytes_for(const Transform& transform) {
-    return transform.average > 1 ? transform.row_values() * sizeof(double) : 0;
+    return transform.average > 1 ? transform.spectrum_values() * sizeof(double) : 0;
   }
 
   MemoryBudget::Share memory;

@@ -5,17 +5,19 @@
 #include <span>
 #include <vector>
 
+#include "config/band.hpp"
 #include "cpu/vectorised.hpp"
-#include "pipeline/arithmetic.hpp"
+#include "pipeline/stages/rows.hpp"
 
 namespace fftd::cpu {
 
 /// Calls `visit(bin, column, count)` for the one or two stretches of bins that make up a channel's row.
 template <class Visit>
-void for_each_stretch(const RowRecipe& recipe, Visit visit) {
-  const std::uint32_t first_count = recipe.bins - recipe.rotation;
-  visit(recipe.rotation, 0, first_count);
-  visit(0, first_count, recipe.rotation);
+void for_each_stretch(const RowRecipe& recipe, BinRange band, Visit visit) {
+  const std::uint32_t first_bin = recipe.bin_of(band.first);
+  const std::uint32_t first_count = std::min(band.count, recipe.bins - first_bin);
+  visit(first_bin, recipe.column_of(0), first_count);
+  visit(0, recipe.column_of(first_count), band.count - first_count);
 }
 
 template <class Real>
@@ -25,14 +27,15 @@ FFTD_VECTORISED void scale_values(const Real* __restrict source, std::size_t cou
 }
 
 template <class Real>
-void write_complex_row(const RowRecipe& recipe, const Bin<Real>* spectrum, double scale, Bin<Real>* row) {
+void write_complex_row(const RowRecipe& recipe, BinRange band, const Bin<Real>* spectrum, double scale,
+                       Bin<Real>* row) {
   for (std::uint32_t channel = 0; channel < recipe.channels; ++channel) {
-    for_each_stretch(recipe, [&](std::size_t bin, std::size_t column, std::size_t count) {
+    for_each_stretch(recipe, band, [&](std::size_t bin, std::size_t column, std::size_t count) {
       scale_values(reinterpret_cast<const Real*>(spectrum + bin), 2 * count, static_cast<Real>(scale),
                    reinterpret_cast<Real*>(row + column));
     });
     spectrum += recipe.bins;
-    row += recipe.bins;
+    row += band.count;
   }
 }
 
@@ -55,14 +58,14 @@ class PowerTotals {
   }
 
   template <class Real>
-  void write_row(const RowRecipe& recipe, double scale, Real* row) const {
+  void write_row(const RowRecipe& recipe, BinRange band, double scale, Real* row) const {
     const double* totals = totals_.data();
     for (std::uint32_t channel = 0; channel < recipe.channels; ++channel) {
-      for_each_stretch(recipe, [&](std::uint32_t bin, std::uint32_t column, std::uint32_t count) {
+      for_each_stretch(recipe, band, [&](std::uint32_t bin, std::uint32_t column, std::uint32_t count) {
         write_stretch(recipe, totals, recipe.row_scale(scale, good_frames_), bin, count, row + column);
       });
       totals += recipe.bins;
-      row += recipe.bins;
+      row += band.count;
     }
   }
 
@@ -85,8 +88,7 @@ class PowerTotals {
                                             Real* __restrict row) {
     totals += first_bin;
     for (std::uint32_t i = 0; i < count; ++i) {
-      const double power = totals[i] * scale * recipe.folding(first_bin + i);
-      row[i] = recipe.db ? decibels<Real>(power) : static_cast<Real>(power);
+      row[i] = recipe.finished<Real>(totals[i] * scale * recipe.folding(first_bin + i));
     }
   }
 

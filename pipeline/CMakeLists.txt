@@ -1,5 +1,10 @@
 # What a back end needs. It is linked into each module.
-add_library(fftd_backend STATIC memory_budget.cpp window.cpp)
+add_library(fftd_backend STATIC
+  memory_budget.cpp
+  stages/events.cpp
+  stages/filter_bank.cpp
+  stages/window.cpp
+  stream_clocks.cpp)
 target_link_libraries(fftd_backend PUBLIC fftd_settings fftd_common PRIVATE Boost::headers)
 
 add_library(fftd_pipeline STATIC
@@ -12,7 +17,6 @@ add_library(fftd_pipeline STATIC
   row_ring.cpp
   scheduler.cpp
   stream.cpp
-  stream_clocks.cpp
   stream_layout.cpp)
 target_link_libraries(fftd_pipeline PUBLIC fftd_backend PRIVATE ${CMAKE_DL_LIBS})
 target_compile_definitions(fftd_pipeline PRIVATE FFTD_MODULE_DIR="${FFTD_MODULE_DIR}")

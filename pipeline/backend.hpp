@@ -9,22 +9,31 @@
 #include "common/clock.hpp"
 #include "common/shared_memory.hpp"
 #include "common/waker.hpp"
-#include "config/daemon_config.hpp"
-#include "pipeline/arithmetic.hpp"
+#include "config/band.hpp"
+#include "config/engine_config.hpp"
+#include "pipeline/frame_span.hpp"
 #include "pipeline/memory_budget.hpp"
-#include "pipeline/window.hpp"
+#include "pipeline/stages/events.hpp"
+#include "pipeline/stages/window.hpp"
 
 namespace fftd {
 
 /// Whatever a back end prepares for a Transform. Streams share it.
 struct Plan {
-  Plan(const Transform& planned, const WindowSums& sums) : transform(planned), window(sums) {}
+  Plan(const Transform& planned, const WindowSums& sums) : transform(planned), window(sums) {
+    if (planned.detects()) events.emplace(planned);
+  }
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
   virtual ~Plan() = default;
 
+  [[nodiscard]] double noise_bandwidth_bins() const {
+    return transform.size * window.sum_of_squares / (window.sum * window.sum);
+  }
+
   const Transform transform;
   const WindowSums window;
+  std::optional<EventEstimator> events;
   /// What one batch may hold. A job of no frames counts as one frame.
   std::uint32_t max_frames = 1;
   std::uint32_t max_jobs = 1;
@@ -49,11 +58,18 @@ struct Job {
   std::uint64_t input_position = 0;
   /// Room for `span.rows` rows, in the stream's row ring.
   std::byte* output = nullptr;
+  /// Never empty.
+  BinRange band;
   /// Multiplies complex bins, or linear power.
   double scale = 1;
 
   /// From the back end: each completed row's finite frames. Left empty for integer formats.
   std::vector<std::uint64_t> good_frames;
+  /// From the back end: clipped samples that no earlier frame held.
+  std::uint64_t clipped = 0;
+  /// From the back end: in order of row, channel and place, and the count of those beyond `max_events`.
+  std::vector<Peak> peaks;
+  std::uint64_t omitted_peaks = 0;
 };
 
 struct Interval {

@@ -14,11 +14,14 @@ Clock::duration median_frame_time(Backend& backend, std::uint32_t size) {
   const Transform transform{.size = size, .hop = size};
   const std::shared_ptr<Plan> plan = backend.make_plan(transform, PlanEffort::quick);
   const MirroredRing samples(make_sealed_file(transform.frame_bytes()));
-  const MirroredRing rows(make_sealed_file(transform.row_bytes()));
+  const MirroredRing rows(make_sealed_file(transform.widest_row_bytes()));
   const std::unique_ptr<StreamState> state = backend.attach(*plan, samples, rows);
 
-  Job job{
-      .stream = state.get(), .span = {.frames = 1, .rows = 1}, .input = samples.at(0), .output = rows.at(0)};
+  Job job{.stream = state.get(),
+          .span = {.frames = 1, .rows = 1},
+          .input = samples.at(0),
+          .output = rows.at(0),
+          .band = {0, size}};
   Batch batch{.plan = plan.get(), .jobs = {&job}, .frames = 1, .alone = true};
   std::array<Clock::duration, 31> times{};
   for (Clock::duration& time : times) {

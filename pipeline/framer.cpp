@@ -17,8 +17,11 @@ bool try_to_join(Gap& earlier, const Gap& later) {
 
 }  // namespace
 
-Framer::Framer(const Transform& transform, Tuning tuning)
-    : frame_samples_(transform.size), hop_(transform.hop), average_(transform.average) {
+Framer::Framer(const Transform& transform, Tuning tuning, std::function<bool(const Tuning&)> wanted)
+    : frame_samples_(transform.frame_samples()),
+      hop_(transform.hop),
+      average_(transform.average),
+      wanted_(std::move(wanted)) {
   runs_.push_back({.tuning = tuning});
 }
 
@@ -68,7 +71,8 @@ void Framer::finish(TimePoint now) {
   settle();
 }
 
-void Framer::break_run(const Run& next, TimePoint now) {
+void Framer::break_run(Run next, TimePoint now) {
+  next.wanted = !wanted_ || wanted_(next.tuning);
   Run& last = runs_.back();
   Gap joined = last.gap;
   if (last.begin == received_ && joined.samples > 0 && try_to_join(joined, next.gap)) {
@@ -124,6 +128,7 @@ void Framer::settle() {
     if (!runs_.empty()) enter_run();
   }
   if (runs_.empty()) return;
+  if (!runs_.front().wanted) next_frame_ = std::max(next_frame_, received_);
   // With a long hop, the next run's first frame may come before this run's next.
   const std::uint64_t next_start = std::min(next_frame_, received_);
   arrivals_.forget_below(next_start + frame_samples_);
@@ -162,6 +167,7 @@ std::optional<Gap> Framer::take_gap() {
 
 /// The first run's uncut frames that lie wholly before `end`.
 std::uint64_t Framer::frames_before(std::uint64_t end) const {
+  if (!runs_.front().wanted) return 0;
   end = std::min({end, runs_.front().end, received_});
   return end < next_frame_ + frame_samples_ ? 0 : (end - next_frame_ - frame_samples_) / hop_ + 1;
 }
@@ -175,6 +181,12 @@ std::uint64_t Framer::frames_to_cut(std::uint64_t ready, std::uint64_t max_rows)
 bool Framer::can_cut(std::uint64_t ready, std::uint64_t max_rows) const {
   if (!notices_.empty()) return max_rows > 0 && std::holds_alternative<Cut>(notices_.front());
   return !runs_.empty() && frames_to_cut(ready, max_rows) > 0;
+}
+
+Tuning Framer::next_tuning() const {
+  const Cut* unfinished = notices_.empty() ? nullptr : std::get_if<Cut>(&notices_.front());
+  if (unfinished != nullptr) return unfinished->tuning;
+  return runs_.empty() ? Tuning{} : runs_.front().tuning;
 }
 
 std::uint64_t Framer::newly_used_by(std::uint64_t frames) const {
@@ -208,6 +220,7 @@ Cut Framer::cut(std::uint64_t ready, std::uint32_t max_frames, std::uint64_t max
   Cut cut = cut_at_open_row();
   FrameSpan& span = cut.span;
   span.frames = std::min<std::uint64_t>(frames_to_cut(ready, max_rows), max_frames);
+  span.repeated_samples = frame_samples_ - newly_used_by(1);
   span.rows = (span.carried + span.frames) / average_;
   const auto start_of = [&](std::uint32_t row) {
     return next_frame_ + span.frames_before(row, average_) * hop_;

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <variant>
 #include <vector>
 
-#include "pipeline/arithmetic.hpp"
+#include "config/settings.hpp"
+#include "pipeline/frame_span.hpp"
 #include "pipeline/stream_clocks.hpp"
 
 namespace fftd {
@@ -41,7 +43,8 @@ struct Cut {
 /// Decides which samples form frames, rows and gaps, and accounts for each. It sees positions, never samples.
 class Framer {
  public:
-  Framer(const Transform& transform, Tuning tuning);
+  /// Samples under a tuning that is not `wanted` form no frames, and count as unused. The first is wanted.
+  Framer(const Transform& transform, Tuning tuning, std::function<bool(const Tuning&)> wanted = {});
 
   // Input, in the order it was sent.
 
@@ -69,6 +72,8 @@ class Framer {
   /// Whether `cut` has something to give, when the samples before `ready` are in the ring.
   [[nodiscard]] bool can_cut(std::uint64_t ready, std::uint64_t max_rows) const;
   Cut cut(std::uint64_t ready, std::uint32_t max_frames, std::uint64_t max_rows);
+  /// Of the next cut, if there is one.
+  [[nodiscard]] Tuning next_tuning() const;
   [[nodiscard]] bool drained() const { return runs_.empty() && notices_.empty(); }
 
   /// No later cut reads a sample before this one.
@@ -90,13 +95,14 @@ class Framer {
     std::uint64_t first_index = 0;
     Tuning tuning;
     TimePoint ended;
+    bool wanted = true;
 
     [[nodiscard]] std::uint64_t index_of(std::uint64_t position) const {
       return first_index + position - begin;
     }
   };
 
-  void break_run(const Run& next, TimePoint now);
+  void break_run(Run next, TimePoint now);
   void settle();
   void enter_run();
   void leave_run(std::uint64_t end, TimePoint ended);
@@ -110,6 +116,7 @@ class Framer {
   const std::uint64_t frame_samples_;
   const std::uint64_t hop_;
   const std::uint64_t average_;
+  const std::function<bool(const Tuning&)> wanted_;
 
   /// The first is being cut, and the last is being received.
   std::deque<Run> runs_;

@@ -7,8 +7,9 @@ namespace {
 
 constexpr std::size_t kTimelineBatches = 48;
 
-std::uint64_t bytes_moved(const Transform& transform, const FrameSpan& span) {
-  return span.frames * transform.frame_bytes() + span.rows * transform.row_bytes();
+std::uint64_t bytes_moved(const Transform& transform, const Job& job) {
+  const std::uint64_t samples = std::uint64_t{job.span.frames} * transform.size;
+  return samples * transform.sample_bytes() + job.span.rows * transform.row_bytes(job.band.count);
 }
 
 }  // namespace
@@ -80,8 +81,8 @@ bool Scheduler::fill(Slot& slot, TimePoint now) {
     batch.jobs.push_back(&work.job);
     batch.frames += work.job.span.frames;
     room -= std::max(work.job.span.frames, 1U);
-    member->served = std::max(member->served, served_floor_) +
-                     static_cast<double>(bytes_moved(plan.transform, work.job.span));
+    member->served =
+        std::max(member->served, served_floor_) + static_cast<double>(bytes_moved(plan.transform, work.job));
   }
   ++busy_slots_;
   return true;

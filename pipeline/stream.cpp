@@ -20,7 +20,8 @@ Stream::Stream(const StreamOptions& options, Backend& backend, const StreamServi
       in_place_(options.in_place),
       backend_(backend),
       services_(services),
-      framer_(transform_, {settings_.sample_rate, settings_.center_frequency}),
+      framer_(transform_, {settings_.sample_rate, settings_.center_frequency},
+              [this](const Tuning& tuning) { return band_at(tuning).count > 0; }),
       intake_(services.max_block_bytes, services.memory, services.waker) {
   const RingSizes rings = in_place_
                               ? in_place_ring_sizes(transform_, services.max_block_bytes, options.ring_bytes)
@@ -105,7 +106,8 @@ Totals Stream::totals() const {
           .samples_unused = failure_ ? samples_in - samples_in_rows_ : framer_.samples_unused(),
           .samples_dropped = samples_dropped_,
           .rows_out = rows_out_,
-          .trailing_bytes = received_bytes_ % transform_.sample_bytes()};
+          .trailing_bytes = received_bytes_ % transform_.sample_bytes(),
+          .samples_clipped = samples_clipped_};
 }
 
 std::uint64_t Stream::samples_kept() const {
@@ -149,9 +151,14 @@ bool Stream::feed(TimePoint now, WorkerPool* copiers, bool engine_idle) {
   return intake_.copying();
 }
 
+BinRange Stream::band_at(const Tuning& tuning) const {
+  return bins_in_band(settings_, tuning.sample_rate, tuning.center_frequency);
+}
+
 std::uint64_t Stream::room_for_rows() const {
+  const std::uint64_t row_bytes = transform_.row_bytes(band_at(framer_.next_tuning()).count);
+  if (row_bytes == 0) return UINT32_MAX;
   // A third of the ring at most, so that one result is computed while others are read.
-  const std::uint64_t row_bytes = transform_.row_bytes();
   const std::uint64_t result_bytes = std::min(services_.max_block_bytes, resources_->rows.capacity() / 3);
   return std::min(row_ring_->free_bytes(), std::max(result_bytes, row_bytes)) / row_bytes;
 }
@@ -163,12 +170,14 @@ bool Stream::has_work() const {
 Work& Stream::take_work(std::uint32_t max_frames, TimePoint now) {
   Cut cut = framer_.cut(ready_samples(), max_frames, room_for_rows());
   const std::uint64_t position = cut.position * transform_.sample_bytes();
+  const BinRange band = band_at(cut.tuning);
   Job job{.stream = resources_->state.get(),
           .span = cut.span,
           .input = resources_->samples.at(position),
           .input_position = position,
-          .output = row_ring_->claim(cut.span.rows * transform_.row_bytes()),
-          .scale = output_scale(plan(), cut.tuning)};
+          .output = row_ring_->claim(cut.span.rows * transform_.row_bytes(band.count)),
+          .band = band,
+          .scale = output_scale(plan(), cut.tuning, settings_.gain_db)};
   return std::get<Work>(outbox_.emplace_back(Work{std::move(job), std::move(cut), now}));
 }
 
@@ -239,11 +248,12 @@ bool Stream::acknowledge() {
 void Stream::deliver_rows(const Work& work) {
   const Cut& cut = work.cut;
   const std::uint32_t rows = cut.span.rows;
+  samples_clipped_ += work.job.clipped;
   if (rows == 0) return;
   const std::uint64_t spanned = cut.span.frames == 0 ? cut.span.carried : transform_.average;
   const std::vector<std::uint64_t>& good = work.job.good_frames;
 
-  ResultInfo info = describe_rows(transform_, cut.tuning);
+  ResultInfo info = describe_rows(transform_, cut.tuning, work.job.band);
   info.row_step = transform_.hop * (transform_.average == kAverageAll ? spanned : transform_.average);
   info.latency_ns = {.queue = std::max<std::int64_t>(nanoseconds_between(cut.loaded, work.submitted), 0),
                      .h2d = nanoseconds_of(work.times.h2d),
@@ -263,10 +273,27 @@ void Stream::deliver_rows(const Work& work) {
     info.time_ns = time_after(stamp.time_ns, (first - stamp.row) * info.row_step, cut.tuning.sample_rate);
     info.averaged = good.empty() ? spanned : good[first];
     info.nonfinite = (spanned - info.averaged) * info.rows;
+    info.clipped = samples_clipped_ - std::exchange(clipped_reported_, samples_clipped_);
     rows_out_ += info.rows;
-    listener_->on_result(info, cut.loaded, row_ring_->lend(info.rows * transform_.row_bytes()));
+    listener_->on_result(info, cut.loaded,
+                         row_ring_->lend(info.rows * transform_.row_bytes(work.job.band.count)));
+    if (!work.job.peaks.empty()) deliver_events(work.job, info, first);
   }
   samples_in_rows_ = cut.samples_in_rows;
+}
+
+void Stream::deliver_events(const Job& job, const ResultInfo& info, std::uint32_t first_row) {
+  // With these, a message stays within the largest header.
+  constexpr std::size_t kMostInOneMessage = 256;
+  const std::uint32_t end_row = first_row + info.rows;
+  Events message;
+  for (auto peak = std::ranges::lower_bound(job.peaks, first_row, {}, &Peak::row);
+       peak != job.peaks.end() && peak->row < end_row; ++peak) {
+    if (message.events.size() == kMostInOneMessage) listener_->on_events(std::exchange(message, {}));
+    message.events.push_back(plan().events->describe(*peak, info, peak->row - first_row));
+  }
+  if (end_row == job.span.rows) message.omitted = job.omitted_peaks;
+  if (!message.events.empty() || message.omitted > 0) listener_->on_events(message);
 }
 
 bool Stream::can_be_destroyed() {

@@ -26,6 +26,8 @@ class StreamListener {
   virtual void on_open_failed(const Error& error) = 0;
   /// The listener sets `latency_ns.total`, counting from `loaded`, as it hands the rows on.
   virtual void on_result(ResultInfo& info, TimePoint loaded, RowLoan rows) = 0;
+  /// Follows the result whose rows it concerns. A transport that carries bare rows has no use for it.
+  virtual void on_events(const Events&) {}
   virtual void on_gap(const Gap& gap) = 0;
   virtual void on_ack(std::uint64_t bytes) = 0;
   /// Comes before an `on_closed` whose reason is `failed`.
@@ -124,11 +126,13 @@ class Stream {
   void shed(TimePoint now);
   bool try_to_open();
   void deliver_rows(const Work& work);
+  void deliver_events(const Job& job, const ResultInfo& info, std::uint32_t first_row);
   bool queue_gaps();
   bool acknowledge();
   [[nodiscard]] std::uint64_t needed_byte() const;
   [[nodiscard]] std::uint64_t in_use_from() const;
   [[nodiscard]] std::uint64_t ready_samples() const;
+  [[nodiscard]] BinRange band_at(const Tuning& tuning) const;
   [[nodiscard]] std::uint64_t room_for_rows() const;
 
   const Settings settings_;
@@ -154,6 +158,8 @@ class Stream {
   std::uint64_t rows_out_ = 0;
   std::uint64_t samples_in_rows_ = 0;
   std::uint64_t samples_dropped_ = 0;
+  std::uint64_t samples_clipped_ = 0;
+  std::uint64_t clipped_reported_ = 0;
   std::optional<CloseReason> close_reason_;
   std::optional<Error> failure_;
   bool closed_ = false;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace fftd {
 namespace {
@@ -21,10 +22,12 @@ DataType data_type(const Transform& transform) {
   return single ? DataType::float32 : DataType::float64;
 }
 
-FrequencyAxis frequency_axis(const Transform& transform, const Tuning& tuning) {
+FrequencyAxis frequency_axis(const Transform& transform, const Tuning& tuning, BinRange band) {
   const double step = tuning.sample_rate / transform.size;
   const std::uint32_t negative_bins = transform.format.complex ? transform.size / 2 : 0;
-  return {tuning.center_frequency - negative_bins * step, step, transform.shifts() ? 0 : negative_bins};
+  const double first_centre = band.first + (std::min(transform.pool, band.count) - 1) / 2.0;
+  return {tuning.center_frequency + (first_centre - negative_bins) * step, step * transform.pool,
+          transform.shifts() ? 0 : negative_bins};
 }
 
 }  // namespace
@@ -38,7 +41,7 @@ RingSizes copied_ring_sizes(const Transform& transform) {
         ErrorCode::too_large,
         fmt::format("a frame has {} samples over all channels; expected at most {}", samples, kMostSamples));
   }
-  return {ring_for(transform.frame_bytes(), 3 * kMiB), ring_for(transform.row_bytes(), 4 * kMiB)};
+  return {ring_for(transform.frame_bytes(), 3 * kMiB), ring_for(transform.widest_row_bytes(), 4 * kMiB)};
 }
 
 RingSizes in_place_ring_sizes(const Transform& transform, std::uint64_t max_block_bytes,
@@ -48,25 +51,26 @@ RingSizes in_place_ring_sizes(const Transform& transform, std::uint64_t max_bloc
   const std::uint64_t usual = 4 * max_block_bytes;
   least = std::min(least, kGiB * kGiB);  // beyond any limit, and short of overflowing
   return {round_up_to_pages(std::max({least, usual + transform.frame_bytes(), copied.sample_bytes})),
-          round_up_to_pages(std::max({least, usual, copied.row_bytes}))};
+          transform.rows ? round_up_to_pages(std::max({least, usual, copied.row_bytes})) : copied.row_bytes};
 }
 
-double output_scale(const Plan& plan, const Tuning& tuning) {
+double output_scale(const Plan& plan, const Tuning& tuning, double gain_db) {
+  const double gain = gain_db == 0 ? 1 : std::pow(10, gain_db / 20);
   switch (plan.transform.output) {
-    case Output::power: return 1 / (plan.window.sum * plan.window.sum);
-    case Output::psd: return 1 / (tuning.sample_rate * plan.window.sum_of_squares);
-    default: return plan.transform.direction == Direction::inverse ? 1.0 / plan.transform.size : 1;
+    case Output::power: return gain * gain / (plan.window.sum * plan.window.sum);
+    case Output::psd: return gain * gain / (tuning.sample_rate * plan.window.sum_of_squares);
+    default: return plan.transform.direction == Direction::inverse ? gain / plan.transform.size : gain;
   }
 }
 
-ResultInfo describe_rows(const Transform& transform, const Tuning& tuning) {
+ResultInfo describe_rows(const Transform& transform, const Tuning& tuning, BinRange band) {
   ResultInfo info{.sample_rate = tuning.sample_rate,
                   .output = transform.output,
                   .db = transform.db,
                   .dtype = data_type(transform),
                   .channels = transform.channels,
-                  .bins = transform.bins()};
-  if (transform.direction == Direction::forward) info.axis = frequency_axis(transform, tuning);
+                  .bins = transform.row_bins(band.count)};
+  if (transform.direction == Direction::forward) info.axis = frequency_axis(transform, tuning, band);
   return info;
 }
 

@@ -33,6 +33,7 @@ PackedResult PackedResult::pack(const ResultInfo& info, std::uint64_t position) 
           .row_step = info.row_step,
           .averaged = info.averaged,
           .nonfinite = info.nonfinite,
+          .clipped = info.clipped,
           .time_ns = info.time_ns.value_or(0),
           .latency_ns = {latency.total, latency.queue.value_or(-1), latency.h2d.value_or(-1),
                          latency.compute.value_or(-1), latency.d2h.value_or(-1)},
@@ -66,6 +67,7 @@ ResultInfo PackedResult::unpack() const {
           .bins = bins,
           .averaged = averaged,
           .nonfinite = nonfinite,
+          .clipped = clipped,
           .axis = value_if((flags & has_axis) != 0,
                            FrequencyAxis{frequency_start, frequency_step, frequency_roll}),
           .latency_ns = {latency_ns[0], stage(1), stage(2), stage(3), stage(4)}};

@@ -42,7 +42,7 @@ struct PackedResult {
 
   /// In the run of all bytes that went through the row ring.
   std::uint64_t position;
-  std::uint64_t seq, sample_index, row_step, averaged, nonfinite;
+  std::uint64_t seq, sample_index, row_step, averaged, nonfinite, clipped;
   std::int64_t time_ns;
   /// Total, queue, h2d, compute and d2h; -1 where not measured.
   std::array<std::int64_t, 5> latency_ns;

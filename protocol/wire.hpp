@@ -42,6 +42,7 @@ struct Opened {
   std::string backend;
   std::uint64_t window_bytes = 0;
   std::uint64_t max_block_bytes = 0;
+  std::optional<double> noise_bandwidth_bins;
 };
 struct Ack {
   std::uint64_t bytes = 0;
@@ -54,7 +55,7 @@ struct Refusal {
 /// What the daemon sends. The body is empty for `pong` and for ops that this version does not know.
 struct Reply {
   std::string stream;
-  std::variant<std::monostate, Opened, Ack, ResultInfo, Gap, Closed, Refusal> body;
+  std::variant<std::monostate, Opened, Ack, ResultInfo, Events, Gap, Closed, Refusal> body;
 };
 
 /// Throws `bad_message`.
@@ -65,9 +66,12 @@ std::string encode_settings(const Settings& settings);
 
 // `stream` must be a valid name, or for `error` empty.
 std::string encode_opened(std::string_view stream, const Settings& settings, std::string_view backend,
-                          std::uint64_t window_bytes, std::uint64_t max_block_bytes);
+                          std::uint64_t window_bytes, std::uint64_t max_block_bytes,
+                          double noise_bandwidth_bins);
 std::string encode_ack(std::string_view stream, std::uint64_t bytes);
+/// Rows of no bins, which a stream of events alone has, go as `examined`, and no frame follows.
 std::string encode_result(std::string_view stream, const ResultInfo& info);
+std::string encode_events(std::string_view stream, const Events& events);
 std::string encode_gap(std::string_view stream, const Gap& gap);
 std::string encode_closed(std::string_view stream, const Closed& closed);
 std::string encode_error(std::string_view stream, std::string_view refused_op, const Error& error);

@@ -158,6 +158,7 @@ ResultInfo read_result(const Json& header) {
       .bins = shape.at(2),
       .averaged = header.at("averaged"),
       .nonfinite = header.at("nonfinite"),
+      .clipped = header.at("clipped"),
       .latency_ns = {latency.at("total"), integer_at<std::int64_t>(latency, "queue"),
                      integer_at<std::int64_t>(latency, "h2d"), integer_at<std::int64_t>(latency, "compute"),
                      integer_at<std::int64_t>(latency, "d2h")}};
@@ -167,20 +168,32 @@ ResultInfo read_result(const Json& header) {
   return info;
 }
 
+Events read_events(const Json& header) {
+  Events events{.omitted = header.at("omitted")};
+  for (const Json& event : header.at("events")) {
+    events.events.push_back({event.at("sample_index"), integer_at<std::int64_t>(event, "time_ns"),
+                             event.at("channel"), event.at("frequency"), event.at("level_db"),
+                             event.at("snr_db")});
+  }
+  return events;
+}
+
 decltype(Reply::body) read_body(const Json& header) {
   const std::string op = text_at(header, "op");
-  if (op == "result") return read_result(header);
+  if (op == "result" || op == "examined") return read_result(header);
+  if (op == "events") return read_events(header);
   if (op == "ack") return Ack{header.at("bytes")};
   if (op == "gap")
     return Gap{header.at("sample_index"), header.at("samples"), enum_at(header, "reason", GapReason::source)};
   if (op == "opened") {
     return Opened{settings_at(header), text_at(header, "backend"), header.at("window_bytes"),
-                  header.at("max_block_bytes")};
+                  header.at("max_block_bytes"), real_at(header, "noise_bandwidth_bins")};
   }
   if (op == "closed") {
     return Closed{enum_at(header, "reason", CloseReason::failed),
                   {header.at("samples_in"), header.at("samples_unused"), header.at("samples_dropped"),
-                   header.at("rows_out"), integer_at<std::uint64_t>(header, "trailing_bytes").value_or(0)}};
+                   header.at("rows_out"), integer_at<std::uint64_t>(header, "trailing_bytes").value_or(0),
+                   header.at("samples_clipped")}};
   }
   if (op == "error") {
     return Refusal{Error(enum_at(header, "code", ErrorCode::bad_message), text_at(header, "message")),

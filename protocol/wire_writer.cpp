@@ -2,6 +2,7 @@
 #include <fmt/compile.h>
 #include <fmt/format.h>
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "protocol/wire.hpp"
@@ -43,7 +44,11 @@ std::string encode_settings(const Settings& settings) {
     if (definition.name == "overlap") continue;
     std::visit(
         [&]<class Value>(const Value& value) {
-          if constexpr (!std::is_same_v<Value, std::monostate>) object[std::string(definition.name)] = value;
+          if constexpr (std::is_same_v<Value, Band>) {
+            object[std::string(definition.name)] = {value.low, value.high};
+          } else if constexpr (!std::is_same_v<Value, std::monostate>) {
+            object[std::string(definition.name)] = value;
+          }
         },
         definition.value(settings));
   }
@@ -51,10 +56,17 @@ std::string encode_settings(const Settings& settings) {
 }
 
 std::string encode_opened(std::string_view stream, const Settings& settings, std::string_view backend,
-                          std::uint64_t window_bytes, std::uint64_t max_block_bytes) {
-  return fmt::format(
-      R"({{"op":"opened","stream":"{}","settings":{},"backend":"{}","window_bytes":{},"max_block_bytes":{}}})",
+                          std::uint64_t window_bytes, std::uint64_t max_block_bytes,
+                          double noise_bandwidth_bins) {
+  std::string header = fmt::format(
+      R"({{"op":"opened","stream":"{}","settings":{},"backend":"{}","window_bytes":{},"max_block_bytes":{})",
       stream, encode_settings(settings), backend, window_bytes, max_block_bytes);
+  // A window that sums to zero has none.
+  if (std::isfinite(noise_bandwidth_bins)) {
+    header += fmt::format(R"(,"noise_bandwidth_bins":{},"noise_bandwidth_hz":{})", noise_bandwidth_bins,
+                          noise_bandwidth_bins * settings.sample_rate / settings.transform.size);
+  }
+  return header + '}';
 }
 
 std::string encode_ack(std::string_view stream, std::uint64_t bytes) {
@@ -64,11 +76,12 @@ std::string encode_ack(std::string_view stream, std::uint64_t bytes) {
 std::string encode_result(std::string_view stream, const ResultInfo& info) {
   fmt::memory_buffer fixed;
   fmt::format_to(fmt::appender(fixed),
-                 R"({{"op":"result","stream":"{}","seq":{},"sample_index":{},"row_step":{},"sample_rate":{},)"
-                 R"("output":"{}","db":{},"dtype":"{}","shape":[{},{},{}],"averaged":{},"nonfinite":{})",
-                 stream, info.seq, info.sample_index, info.row_step, info.sample_rate, name_of(info.output),
-                 info.db, name_of(info.dtype), info.rows, info.channels, info.bins, info.averaged,
-                 info.nonfinite);
+                 R"({{"op":"{}","stream":"{}","seq":{},"sample_index":{},"row_step":{},"sample_rate":{},)"
+                 R"("output":"{}","db":{},"dtype":"{}","shape":[{},{},{}],"averaged":{},"nonfinite":{},)"
+                 R"("clipped":{})",
+                 info.bins > 0 ? "result" : "examined", stream, info.seq, info.sample_index, info.row_step,
+                 info.sample_rate, name_of(info.output), info.db, name_of(info.dtype), info.rows,
+                 info.channels, info.bins, info.averaged, info.nonfinite, info.clipped);
   if (info.axis) {
     fmt::format_to(fmt::appender(fixed), R"(,"frequency_start":{},"frequency_step":{},"frequency_roll":{})",
                    info.axis->start, info.axis->step, info.axis->roll);
@@ -81,6 +94,21 @@ std::string encode_result(std::string_view stream, const ResultInfo& info) {
   append_if_known(header, "compute", info.latency_ns.compute);
   append_if_known(header, "d2h", info.latency_ns.d2h);
   return header += "}}";
+}
+
+std::string encode_events(std::string_view stream, const Events& events) {
+  std::string header =
+      fmt::format(R"({{"op":"events","stream":"{}","omitted":{},"events":[)", stream, events.omitted);
+  for (const Event& event : events.events) {
+    fmt::format_to(
+        std::back_inserter(header),
+        FMT_COMPILE(R"({}{{"sample_index":{},"channel":{},"frequency":{},"level_db":{},"snr_db":{})"),
+        &event == events.events.data() ? "" : ",", event.sample_index, event.channel, event.frequency,
+        static_cast<float>(event.level_db), static_cast<float>(event.snr_db));
+    append_if_known(header, "time_ns", event.time_ns);
+    header += '}';
+  }
+  return header += "]}";
 }
 
 std::string encode_gap(std::string_view stream, const Gap& gap) {
@@ -96,7 +124,8 @@ std::string encode_closed(std::string_view stream, const Closed& closed) {
               {"samples_in", totals.samples_in},
               {"samples_unused", totals.samples_unused},
               {"samples_dropped", totals.samples_dropped},
-              {"rows_out", totals.rows_out}};
+              {"rows_out", totals.rows_out},
+              {"samples_clipped", totals.samples_clipped}};
   if (totals.trailing_bytes > 0) header["trailing_bytes"] = totals.trailing_bytes;
   return dump(header);
 }

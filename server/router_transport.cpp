@@ -44,9 +44,12 @@ class RouterTransport::Sender final : public StreamListener {
   }
 
   void on_result(ResultInfo& info, TimePoint, RowLoan rows) override {
-    router_.send(client_, {wire::encode_result(name_, info), lend_to_zmq(std::move(rows))});
+    Outgoing message{wire::encode_result(name_, info)};
+    if (info.bins > 0) message.rows = lend_to_zmq(std::move(rows));
+    router_.send(client_, std::move(message));
   }
 
+  void on_events(const Events& events) override { send(wire::encode_events(name_, events)); }
   void on_gap(const Gap& gap) override { send(wire::encode_gap(name_, gap)); }
   void on_ack(std::uint64_t bytes) override { send(wire::encode_ack(name_, bytes)); }
   void on_failure(const Error& error) override { send(wire::encode_error(name_, "data", error)); }

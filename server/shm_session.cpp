@@ -38,6 +38,9 @@ class ShmSession::Sender final : public StreamListener {
     if (session_->socket_) session_->unread_rows_.push_back(std::move(rows));
   }
 
+  void on_events(const Events& events) override {
+    session_->notify(wire::encode_events(session_->name_, events));
+  }
   void on_gap(const Gap& gap) override { session_->notify(wire::encode_gap(session_->name_, gap)); }
 
   void on_ack(std::uint64_t bytes) override {

@@ -20,6 +20,7 @@ struct StreamSnapshot {
   std::uint64_t unacknowledged_bytes = 0;
   std::uint64_t nonfinite_frames = 0;
   std::uint64_t missed_deadlines = 0;
+  std::uint64_t events = 0;
 };
 
 struct PipelineSnapshot {

@@ -21,6 +21,9 @@ struct PipelineCounts {
   std::array<std::uint64_t, kGapReasons> dropped_samples{};
   std::uint64_t rows = 0;
   std::uint64_t nonfinite_frames = 0;
+  std::uint64_t clipped_samples = 0;
+  std::uint64_t events = 0;
+  std::uint64_t omitted_events = 0;
   std::uint64_t missed_deadlines = 0;
   /// By a sink that had no peer.
   std::uint64_t discarded_rows = 0;

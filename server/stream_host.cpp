@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "config/band.hpp"
+
 namespace fftd::server {
 
 /// Stands between a stream and its transport.
@@ -41,15 +43,24 @@ class StreamHost::Hosted final : public StreamListener {
     info.latency_ns.total = nanoseconds_between(loaded, now);
     if (settings.reply) sender_->on_result(info, loaded, std::move(rows));
     // A copy, since a loan would let a slow subscriber hold up the stream. Only this thread reuses the bytes.
-    if (has_subscriber()) publish(wire::encode_result(snapshot_.name, info), bytes);
+    if (!bytes.empty() && has_subscriber()) publish(wire::encode_result(snapshot_.name, info), bytes);
 
     const std::uint64_t late = settings.deadline && now - loaded > *settings.deadline ? 1 : 0;
     statistics_.add_latency(info.latency_ns, now);
     statistics_.counts.rows += info.rows;
     statistics_.counts.nonfinite_frames += info.nonfinite;
+    statistics_.counts.clipped_samples += info.clipped;
     statistics_.counts.missed_deadlines += late;
     snapshot_.nonfinite_frames += info.nonfinite;
     snapshot_.missed_deadlines += late;
+  }
+
+  void on_events(const Events& events) override {
+    if (stream_.settings().reply) sender_->on_events(events);
+    if (has_subscriber()) publish(wire::encode_events(snapshot_.name, events), {});
+    statistics_.counts.events += events.events.size();
+    statistics_.counts.omitted_events += events.omitted;
+    snapshot_.events += events.events.size();
   }
 
   void on_gap(const Gap& gap) override {
@@ -121,6 +132,7 @@ Settings StreamHost::resolve(const wire::Request& request) const {
   try {
     const Settings settings = resolve_settings(request.settings, base);
     require_destination(settings);
+    require_bins_in_band(settings);
     return settings;
   } catch (const BadSetting& error) {
     throw Error(ErrorCode::bad_settings, error.what());
@@ -178,7 +190,7 @@ void end_with_its_sender(Stream& stream, TimePoint now) {
 
 std::string encode_opened(std::string_view name, const Stream& stream) {
   return wire::encode_opened(name, stream.settings(), stream.backend().name(), stream.window_bytes(),
-                             stream.max_block_bytes());
+                             stream.max_block_bytes(), stream.plan().noise_bandwidth_bins());
 }
 
 }  // namespace fftd::server

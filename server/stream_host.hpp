@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "config/daemon_config.hpp"
 #include "pipeline/engine.hpp"
 #include "protocol/wire.hpp"
 #include "server/broadcaster.hpp"

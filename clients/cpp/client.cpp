@@ -19,19 +19,23 @@ void LinkedStream::send_shared(std::span<const std::byte> samples, const std::sh
 }
 
 void LinkedStream::set_info(wire::Opened opened) {
-  info_ = {std::move(opened.settings), std::move(opened.backend), opened.window_bytes,
-           opened.max_block_bytes};
+  info_ = {std::move(opened.settings), std::move(opened.backend), opened.window_bytes, opened.max_block_bytes,
+           opened.noise_bandwidth_bins};
 }
 
 void hand_over(const Handlers& handlers, const ResultInfo& info, std::span<const std::byte> data) {
   if (data.size() != std::uint64_t{info.rows} * info.channels * info.bins * bytes_of(info.dtype)) {
     throw Error(ErrorCode::bad_message, fmt::format("a result's {} bytes do not fit its shape", data.size()));
   }
-  if (handlers.on_result) handlers.on_result({info, data});
+  if (info.bins > 0 && handlers.on_result) handlers.on_result({info, data});
 }
 
 void hand_over(const Handlers& handlers, const Gap& gap) {
   if (handlers.on_gap) handlers.on_gap(gap);
+}
+
+void hand_over(const Handlers& handlers, const Events& events) {
+  if (handlers.on_events) handlers.on_events(events);
 }
 
 void throw_closed(CloseReason reason) {

@@ -49,6 +49,7 @@ class Link {
 /// Calls the handler, having checked that `data` is as long as `info` says.
 void hand_over(const Handlers& handlers, const ResultInfo& info, std::span<const std::byte> data);
 void hand_over(const Handlers& handlers, const Gap& gap);
+void hand_over(const Handlers& handlers, const Events& events);
 
 /// For a write to a stream that has ended.
 [[noreturn]] void throw_closed(CloseReason reason);

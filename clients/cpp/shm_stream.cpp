@@ -87,6 +87,7 @@ void ShmStream::handle(const shm::Notice& notice) {
   if (notice.kind == shm::Notice::Kind::text_goes_on) return;
   const wire::Reply reply = wire::parse_reply(std::exchange(text_, {}));
   if (const auto* gap = std::get_if<Gap>(&reply.body)) hand_over(handlers(), *gap);
+  if (const auto* events = std::get_if<Events>(&reply.body)) hand_over(handlers(), *events);
   if (const auto* closed = std::get_if<Closed>(&reply.body)) {
     closed_ = *closed;
     socket_ = Descriptor();

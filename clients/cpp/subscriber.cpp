@@ -35,6 +35,7 @@ bool Subscriber::poll(const Handlers& handlers, std::chrono::milliseconds timeou
   if (const auto* result = std::get_if<ResultInfo>(&reply.body))
     client::hand_over(handlers, *result, client::aligned_bytes(rows));
   if (const auto* gap = std::get_if<Gap>(&reply.body)) client::hand_over(handlers, *gap);
+  if (const auto* events = std::get_if<Events>(&reply.body)) client::hand_over(handlers, *events);
   return true;
 }
 

@@ -24,6 +24,7 @@ void add(Totals& sum, const Totals& part) {
   sum.samples_unused += part.samples_unused;
   sum.samples_dropped += part.samples_dropped;
   sum.rows_out += part.rows_out;
+  sum.samples_clipped += part.samples_clipped;
   sum.trailing_bytes = part.trailing_bytes;
 }
 
@@ -97,8 +98,11 @@ void ZmqStream::handle(wire::Reply& reply, std::span<const std::byte> rows) {
   if (auto* result = std::get_if<ResultInfo>(&reply.body)) {
     result->seq = results_++;
     stay_.seen.rows_out += result->rows;
+    stay_.seen.samples_clipped += result->clipped;
     journal_->answered_by(*result);
     hand_over(handlers(), *result, rows);
+  } else if (const auto* events = std::get_if<Events>(&reply.body)) {
+    hand_over(handlers(), *events);
   } else if (const auto* ack = std::get_if<wire::Ack>(&reply.body)) {
     stay_.acknowledged = stay_.start + ack->bytes;
     if (!settings_.reply) journal_->answered_before(stay_.acknowledged);

@@ -57,7 +57,9 @@ std::string streams_report(const Snapshot& snapshot) {
                        {"samples_in", stream.totals.samples_in},
                        {"samples_unused", stream.totals.samples_unused},
                        {"samples_dropped", stream.totals.samples_dropped},
+                       {"samples_clipped", stream.totals.samples_clipped},
                        {"rows_out", stream.totals.rows_out},
+                       {"events", stream.events},
                        {"unacknowledged_bytes", stream.unacknowledged_bytes},
                        {"nonfinite_frames", stream.nonfinite_frames},
                        {"missed_deadlines", stream.missed_deadlines}});

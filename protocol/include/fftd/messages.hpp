@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #pragma GCC visibility push(default)
 namespace fftd {
@@ -57,6 +58,8 @@ struct ResultInfo {
   std::uint64_t averaged = 0;
   /// Frames of all these rows that were left out for a NaN or an infinity.
   std::uint64_t nonfinite = 0;
+  /// Samples of any channel at an end of their integer range, in the frames since the previous result.
+  std::uint64_t clipped = 0;
   /// Empty for the inverse transform.
   std::optional<FrequencyAxis> axis;
   Latency latency_ns;
@@ -64,6 +67,24 @@ struct ResultInfo {
   [[nodiscard]] double frequency(std::uint32_t bin) const {
     return axis ? axis->start + ((bin + axis->roll) % bins) * axis->step : 0;
   }
+};
+
+/// A peak that `detect` found.
+struct Event {
+  /// Of its row's first sample, as is `time_ns`.
+  std::uint64_t sample_index = 0;
+  std::optional<std::int64_t> time_ns;
+  std::uint32_t channel = 0;
+  double frequency = 0;
+  double level_db = 0;
+  double snr_db = 0;
+};
+
+/// In order of row, channel and frequency.
+struct Events {
+  std::vector<Event> events;
+  /// Weaker ones that `max_events` left out.
+  std::uint64_t omitted = 0;
 };
 
 /// `disconnected` is reported by the client library alone, for samples that a lost connection left
@@ -89,6 +110,8 @@ struct Totals {
   std::uint64_t rows_out = 0;
   /// Left at the end, short of a whole sample.
   std::uint64_t trailing_bytes = 0;
+  /// At an end of their integer range, summed over the channels.
+  std::uint64_t samples_clipped = 0;
 };
 
 struct Closed {

@@ -40,6 +40,8 @@ struct Result : ResultInfo {
 struct Handlers {
   std::function<void(const Result&)> on_result;
   std::function<void(const Gap&)> on_gap;
+  /// Comes after the result whose rows it concerns.
+  std::function<void(const Events&)> on_events;
 };
 
 struct StreamRequest {
@@ -59,6 +61,8 @@ struct StreamInfo {
   std::string backend;
   std::uint64_t window_bytes = 0;
   std::uint64_t max_block_bytes = 0;
+  /// The equivalent noise bandwidth of the window, or of a channel of the filter bank.
+  std::optional<double> noise_bandwidth_bins;
 };
 
 struct ClientOptions {

@@ -12,10 +12,13 @@ struct WindowSums {
 };
 
 struct WindowTable {
-  /// One for each sample of a frame, as `scipy.signal.get_window` gives them. Empty when all are 1.
+  /// Empty when all are 1.
   std::vector<double> weights;
   WindowSums sums;
 };
+
+/// One for each sample of a frame: the window as `scipy.signal.get_window` gives it, or the bank's filter.
+std::vector<double> frame_weights(const Transform& transform);
 
 /// Throws `bad_settings` for a window that leaves no power to scale by.
 WindowTable make_window(const Transform& transform);

@@ -1,10 +1,12 @@
-#include "pipeline/window.hpp"
+#include "pipeline/stages/window.hpp"
 
 #include <fmt/format.h>
 
 #include <boost/math/special_functions/bessel.hpp>
 #include <cmath>
 #include <numbers>
+
+#include "pipeline/stages/filter_bank.hpp"
 
 namespace fftd {
 namespace {
@@ -54,12 +56,19 @@ WindowSums sums_of(const std::vector<double>& weights) {
 
 }  // namespace
 
+std::vector<double> frame_weights(const Transform& transform) {
+  Window window = transform.window;
+  if (transform.taps == 1) return window_weights(window, transform.size);
+  window.symmetric = true;
+  return prototype_filter(window_weights(window, transform.frame_samples()), transform.size);
+}
+
 WindowTable make_window(const Transform& transform) {
-  if (transform.window.shape == WindowShape::rect) {
+  if (transform.window.shape == WindowShape::rect && transform.taps == 1) {
     const double length = transform.size;
     return {{}, {length, length}};
   }
-  WindowTable table{window_weights(transform.window, transform.size), {}};
+  WindowTable table{frame_weights(transform), {}};
   table.sums = sums_of(table.weights);
   if (transform.output != Output::complex && std::abs(table.sums.sum) < 1e-12) {
     throw Error(ErrorCode::bad_settings,
