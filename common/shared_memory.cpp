@@ -29,18 +29,18 @@ Descriptor make_sealed_file(std::uint64_t bytes) {
   return file;
 }
 
-Mapping::Mapping(const Descriptor& file, std::size_t copies) : start_(nullptr, Unmap{0}) {
+Mapping::Mapping(const Descriptor& file, std::size_t copies) {
   struct stat status{};
   check_system(fstat(file.get(), &status), "cannot size shared memory");
   const auto bytes = static_cast<std::size_t>(status.st_size);
-  start_ = {map(nullptr, copies * bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1), Unmap{copies * bytes}};
+  size_ = copies * bytes;
+  start_.reset(map(nullptr, size_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1),
+               [size = size_](std::byte* start) { munmap(start, size); });
   // Populated now, so that the first samples meet no page faults.
   for (std::size_t copy = 0; copy < copies; ++copy) {
     map(start_.get() + copy * bytes, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE,
         file.get());
   }
 }
-
-void Mapping::Unmap::operator()(std::byte* start) const { munmap(start, bytes); }
 
 }  // namespace fftd

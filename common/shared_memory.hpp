@@ -14,19 +14,16 @@ std::uint64_t round_up_to_pages(std::uint64_t bytes);
 /// A memfd of whole pages. It is sealed against resizing, so no peer can turn a read of it into SIGBUS.
 Descriptor make_sealed_file(std::uint64_t bytes);
 
-/// A whole file, mapped shared `copies` times in a row.
+/// A whole file, mapped shared `copies` times in a row. It stays mapped while any copy of the object lives.
 class Mapping {
  public:
   explicit Mapping(const Descriptor& file, std::size_t copies = 1);
 
-  [[nodiscard]] std::span<std::byte> bytes() const { return {start_.get(), start_.get_deleter().bytes}; }
+  [[nodiscard]] std::span<std::byte> bytes() const { return {start_.get(), size_}; }
 
  private:
-  struct Unmap {
-    std::size_t bytes;
-    void operator()(std::byte* start) const;
-  };
-  std::unique_ptr<std::byte, Unmap> start_;
+  std::shared_ptr<std::byte> start_;
+  std::size_t size_ = 0;
 };
 
 /// A ring that is mapped twice, so that any `capacity()` bytes of it are contiguous.

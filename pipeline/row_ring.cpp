@@ -11,6 +11,11 @@ void RowLoan::GiveBack::operator()(Ticket* ticket) const {
   waker.wake();
 }
 
+bool RowRingView::intact(std::uint64_t position) const {
+  std::atomic_thread_fence(std::memory_order_acquire);
+  return claimed_->load(std::memory_order_relaxed) <= position + ring_.capacity();
+}
+
 bool RowRing::lending() {
   while (!tickets_.empty() && tickets_.front().returned) {
     returned_ = tickets_.front().end;
@@ -21,6 +26,9 @@ bool RowRing::lending() {
 
 std::byte* RowRing::claim(std::uint64_t bytes) {
   assert(bytes <= free_bytes());
+  // As in a sequence lock: a view that sees any of the job's output sees this too.
+  claimed_for_views_->store(claimed_ + bytes, std::memory_order_relaxed);
+  std::atomic_thread_fence(std::memory_order_release);
   return ring_.at(std::exchange(claimed_, claimed_ + bytes));
 }
 

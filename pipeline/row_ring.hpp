@@ -27,6 +27,23 @@ struct RowLoan {
   std::unique_ptr<Ticket, GiveBack> ticket;
 };
 
+/// Lets any thread read rows without a loan, and so without holding up their stream. It may outlive the
+/// stream.
+class RowRingView {
+ public:
+  RowRingView(MirroredRing ring, std::shared_ptr<const std::atomic<std::uint64_t>> claimed)
+      : ring_(std::move(ring)), claimed_(std::move(claimed)) {}
+
+  [[nodiscard]] const std::byte* at(std::uint64_t position) const { return ring_.at(position); }
+  /// False once the room at `position` has gone to another job. What was read counts only if this holds
+  /// after.
+  [[nodiscard]] bool intact(std::uint64_t position) const;
+
+ private:
+  MirroredRing ring_;
+  std::shared_ptr<const std::atomic<std::uint64_t>> claimed_;
+};
+
 /// Shares out a stream's row ring. Room is claimed for a job, lent with its results, and reused once they are
 /// read, so a reader that stalls holds up its own stream alone. It belongs to the data thread.
 class RowRing {
@@ -39,6 +56,7 @@ class RowRing {
   std::byte* claim(std::uint64_t bytes);
   /// Lends the oldest claimed bytes.
   RowLoan lend(std::uint64_t bytes);
+  [[nodiscard]] RowRingView view() const { return {ring_, claimed_for_views_}; }
 
  private:
   const MirroredRing& ring_;
@@ -47,6 +65,8 @@ class RowRing {
   std::uint64_t lent_ = 0;
   std::uint64_t returned_ = 0;
   std::deque<RowLoan::Ticket> tickets_;
+  std::shared_ptr<std::atomic<std::uint64_t>> claimed_for_views_ =
+      std::make_shared<std::atomic<std::uint64_t>>();
 };
 
 }  // namespace fftd

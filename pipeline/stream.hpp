@@ -103,6 +103,10 @@ class Stream {
   [[nodiscard]] Totals totals() const;
   /// Like `totals().samples_in`, but without those that may yet be shed, so it never falls.
   [[nodiscard]] std::uint64_t samples_kept() const;
+  /// Empty until the stream has opened.
+  [[nodiscard]] std::optional<RowRingView> view_rows() const {
+    return row_ring_ ? std::optional(row_ring_->view()) : std::nullopt;
+  }
 
   // For the engine and its scheduler, in the order of a turn.
 

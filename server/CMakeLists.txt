@@ -1,3 +1,10 @@
+file(GLOB page_files CONFIGURE_DEPENDS monitor/page/*.html monitor/page/*.css monitor/page/*.js monitor/page/*.svg)
+add_custom_command(OUTPUT page_files.cpp
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${page_files}" -DOUTPUT=page_files.cpp -P ${PROJECT_SOURCE_DIR}/cmake/embed_page.cmake
+  DEPENDS ${page_files} ${PROJECT_SOURCE_DIR}/cmake/embed_page.cmake
+  VERBATIM)
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/page_files.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 add_library(fftd_server STATIC
   bare_pipeline.cpp
   broadcaster.cpp
@@ -12,13 +19,20 @@ add_library(fftd_server STATIC
   statistics.cpp
   stream_host.cpp
   zmq_sockets.cpp
+  page_files.cpp
+  monitor/columns.cpp
   monitor/http_server.cpp
   monitor/json_reports.cpp
   monitor/metrics_report.cpp
-  monitor/monitor.cpp)
+  monitor/monitor.cpp
+  monitor/spectrum_route.cpp
+  monitor/watch.cpp
+  monitor/watcher.cpp)
 target_link_libraries(fftd_server
   PUBLIC fftd_config fftd_pipeline spdlog::spdlog
   PRIVATE fftd_protocol Boost::headers nlohmann_json::nlohmann_json PkgConfig::PROMETHEUS PkgConfig::ZMQ)
+
+set_source_files_properties(monitor/columns.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 add_executable(fftd main.cpp)
 target_link_libraries(fftd PRIVATE fftd_server CLI11::CLI11 PkgConfig::SYSTEMD)

@@ -42,8 +42,10 @@ class Daemon::Parts {
 
   void start() {
     if (listening_.monitor) {
-      monitor_.emplace(*listening_.monitor, phase_,
-                       [this](auto receive) { loop_.post([=, this] { receive(snapshot()); }); });
+      monitor_.emplace(
+          *listening_.monitor, phase_,
+          [this](auto receive) { loop_.post([=, this] { receive(snapshot()); }); },
+          [this](std::uint64_t id, auto receive) { loop_.post([=, this] { receive(host_->tap(id)); }); });
       listening_.monitor = monitor_->address();
     }
     Backends backends = Backends::load({config_.engine, host_memory_, gpu_memory_, waker_});
@@ -197,6 +199,7 @@ class Daemon::Parts {
       for (std::size_t stage = 0; stage < kStageNames.size(); ++stage) {
         pipeline.lifetime.at(stage) = statistics.latency.at(stage).lifetime();
         pipeline.last_minute.at(stage) = statistics.latency.at(stage).last_minute(taken.taken);
+        pipeline.seconds.at(stage) = statistics.latency.at(stage).recent_seconds(taken.taken);
       }
     }
     for (const Scheduler& scheduler : engine_->schedulers()) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <utility>
 
 namespace fftd::server {
 namespace {
@@ -20,6 +21,8 @@ std::int64_t upper_edge_of(std::size_t bucket) {
   const std::size_t shift = std::max<std::size_t>(bucket / kBucketsPerOctave, 1) - 1;
   return static_cast<std::int64_t>((bucket - shift * kBucketsPerOctave + 1) << shift) - 1;
 }
+
+std::int64_t second_of(TimePoint time) { return time.time_since_epoch() / std::chrono::seconds(1); }
 
 }  // namespace
 
@@ -39,6 +42,12 @@ void LatencyCounts::add(const LatencyCounts& other) {
   max_ = std::max(max_, other.max_);
 }
 
+void LatencyCounts::clear() {
+  buckets_.clear();
+  count_ = 0;
+  max_ = 0;
+}
+
 std::int64_t LatencyCounts::quantile(double fraction) const {
   const auto rank = static_cast<std::uint64_t>(std::ceil(fraction * static_cast<double>(count_)));
   std::uint64_t seen = 0;
@@ -54,19 +63,44 @@ void LatencyHistogram::add(std::int64_t nanoseconds, TimePoint now) {
   ++lifetime_.buckets.at(std::ranges::lower_bound(kBoundsSeconds, seconds) - kBoundsSeconds.begin());
   lifetime_.sum_seconds += seconds;
 
-  const std::int64_t number = now.time_since_epoch() / kSliceLength;
+  if (const std::int64_t second = second_of(now); second != open_.number) {
+    if (open_.counts.count() > 0) close_second();
+    open_.number = second;
+  }
+  open_.counts.add(nanoseconds);
+}
+
+LatencyHistogram::Second LatencyHistogram::open_second() const {
+  const LatencyCounts& counts = open_.counts;
+  return {open_.number, counts.count(), counts.quantile(0.5), counts.quantile(0.99), counts.max()};
+}
+
+void LatencyHistogram::close_second() {
+  if (seconds_.size() == kSecondsKept) seconds_.pop_front();
+  seconds_.push_back(open_second());
+  const std::int64_t number = open_.number / kSecondsInSlice;
   Slice& slice = slices_.at(number % kSlices);
-  if (slice.number != number) slice = {number, {}};
-  slice.counts.add(nanoseconds);
+  if (std::exchange(slice.number, number) != number) slice.counts.clear();
+  slice.counts.add(open_.counts);
+  open_.counts.clear();
 }
 
 LatencyCounts LatencyHistogram::last_minute(TimePoint now) const {
-  const std::int64_t newest = now.time_since_epoch() / kSliceLength;
+  const std::int64_t newest = second_of(now) / kSecondsInSlice;
   LatencyCounts counts;
   for (const Slice& slice : slices_) {
     if (slice.number > newest - kSlices) counts.add(slice.counts);
   }
+  if (open_.number / kSecondsInSlice > newest - kSlices) counts.add(open_.counts);
   return counts;
+}
+
+std::vector<LatencyHistogram::Second> LatencyHistogram::recent_seconds(TimePoint now) const {
+  const std::int64_t newest = second_of(now);
+  std::vector<Second> seconds(seconds_.begin(), seconds_.end());
+  if (open_.counts.count() > 0 && open_.number < newest) seconds.push_back(open_second());
+  std::erase_if(seconds, [&](const Second& second) { return second.number < newest - kSecondsKept; });
+  return seconds;
 }
 
 }  // namespace fftd::server

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <deque>
 #include <vector>
 
 #include "common/clock.hpp"
@@ -13,6 +14,8 @@ class LatencyCounts {
  public:
   void add(std::int64_t nanoseconds);
   void add(const LatencyCounts& other);
+  /// Keeps the memory.
+  void clear();
 
   [[nodiscard]] std::uint64_t count() const { return count_; }
   [[nodiscard]] std::int64_t max() const { return max_; }
@@ -26,7 +29,7 @@ class LatencyCounts {
   std::int64_t max_ = 0;
 };
 
-/// One stage's latencies: since the start for Prometheus, and finely for the last minute.
+/// One stage's latencies: since the start for Prometheus, finely for the last minute, and second by second.
 class LatencyHistogram {
  public:
   static constexpr auto kBoundsSeconds =
@@ -39,22 +42,40 @@ class LatencyHistogram {
     double sum_seconds = 0;
   };
 
+  struct Second {
+    /// On the steady clock.
+    std::int64_t number = 0;
+    std::uint64_t count = 0;
+    std::int64_t p50 = 0;
+    std::int64_t p99 = 0;
+    std::int64_t max = 0;
+  };
+
   void add(std::int64_t nanoseconds, TimePoint now);
 
   [[nodiscard]] const Lifetime& lifetime() const { return lifetime_; }
   [[nodiscard]] LatencyCounts last_minute(TimePoint now) const;
+  /// The whole seconds of the last two minutes that had a result, oldest first.
+  [[nodiscard]] std::vector<Second> recent_seconds(TimePoint now) const;
 
  private:
-  static constexpr auto kSliceLength = std::chrono::seconds(5);
+  static constexpr std::int64_t kSecondsInSlice = 5;
   static constexpr std::int64_t kSlices = 12;
+  static constexpr std::int64_t kSecondsKept = 120;
 
   struct Slice {
     std::int64_t number = 0;
     LatencyCounts counts;
   };
 
+  [[nodiscard]] Second open_second() const;
+  void close_second();
+
   Lifetime lifetime_;
+  /// The newest second, which the others below do not hold yet.
+  Slice open_;
   std::array<Slice, kSlices> slices_;
+  std::deque<Second> seconds_;
 };
 
 }  // namespace fftd::server

@@ -21,12 +21,19 @@ struct StreamSnapshot {
   std::uint64_t nonfinite_frames = 0;
   std::uint64_t missed_deadlines = 0;
   std::uint64_t events = 0;
+  /// Unique in the daemon's life, which a name is not.
+  std::uint64_t id = 0;
+  TimePoint opened;
+  /// The share of the window that holds samples which could be worked on.
+  double backlog = 0;
+  std::size_t watched_views = 0;
 };
 
 struct PipelineSnapshot {
   PipelineCounts counts;
   std::array<LatencyHistogram::Lifetime, kStageNames.size()> lifetime;
   std::array<LatencyCounts, kStageNames.size()> last_minute;
+  std::array<std::vector<LatencyHistogram::Second>, kStageNames.size()> seconds;
 };
 
 struct BackendSnapshot {

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "config/band.hpp"
+#include "server/monitor/row_tap.hpp"
 
 namespace fftd::server {
 
@@ -19,14 +20,32 @@ class StreamHost::Hosted final : public StreamListener {
         snapshot_(std::move(identity)),
         topic_(std::move(topic)),
         statistics_(host.statistics_.pipelines[snapshot_.pipeline]),
-        sender_(std::move(sender)) {}
+        sender_(std::move(sender)) {
+    snapshot_.id = ++host.last_id_;
+    snapshot_.opened = Clock::now();
+  }
 
+  ~Hosted() override {
+    for (const auto& tap : taps_) tap->end();
+  }
+
+  [[nodiscard]] std::uint64_t id() const { return snapshot_.id; }
   [[nodiscard]] const std::string& topic() const { return topic_; }
 
   const StreamSnapshot& snapshot() {
     count_samples();
     snapshot_.unacknowledged_bytes = stream_.unacknowledged_bytes();
+    snapshot_.backlog = backlog();
+    drop_unread_taps();
+    snapshot_.watched_views = taps_.size();
     return snapshot_;
+  }
+
+  std::shared_ptr<RowTap> tap() {
+    std::optional<RowRingView> rows = stream_.view_rows();
+    if (!rows) return nullptr;
+    drop_unread_taps();
+    return taps_.emplace_back(std::make_shared<RowTap>(stream_.settings(), std::move(*rows)));
   }
 
   void on_opened(const StreamResources& resources) override { sender_->on_opened(resources); }
@@ -39,11 +58,14 @@ class StreamHost::Hosted final : public StreamListener {
   void on_result(ResultInfo& info, TimePoint loaded, RowLoan rows) override {
     const Settings& settings = stream_.settings();
     const std::span<const std::byte> bytes = rows.bytes;
+    const std::uint64_t position = rows.position;
     const TimePoint now = Clock::now();
     info.latency_ns.total = nanoseconds_between(loaded, now);
     if (settings.reply) sender_->on_result(info, loaded, std::move(rows));
     // A copy, since a loan would let a slow subscriber hold up the stream. Only this thread reuses the bytes.
     if (!bytes.empty() && has_subscriber()) publish(wire::encode_result(snapshot_.name, info), bytes);
+    drop_unread_taps();
+    for (const auto& tap : taps_) tap->offer(info, position);
 
     const std::uint64_t late = settings.deadline && now - loaded > *settings.deadline ? 1 : 0;
     statistics_.add_latency(info.latency_ns, now);
@@ -58,6 +80,7 @@ class StreamHost::Hosted final : public StreamListener {
   void on_events(const Events& events) override {
     if (stream_.settings().reply) sender_->on_events(events);
     if (has_subscriber()) publish(wire::encode_events(snapshot_.name, events), {});
+    for (const auto& tap : taps_) tap->offer(events);
     statistics_.counts.events += events.events.size();
     statistics_.counts.omitted_events += events.omitted;
     snapshot_.events += events.events.size();
@@ -90,6 +113,18 @@ class StreamHost::Hosted final : public StreamListener {
     if (!rows.empty()) send_frame(socket, zmq::message_t(rows.data(), rows.size()), false);
   }
 
+  void drop_unread_taps() {
+    std::erase_if(taps_, [](const auto& tap) { return tap.use_count() == 1; });
+  }
+
+  [[nodiscard]] double backlog() const {
+    // In shared memory the frame that is still filling is unacknowledged too, but it waits for its sender.
+    const bool in_place = snapshot_.transport == name_of(TransportKind::shared_memory);
+    const std::uint64_t filling = in_place ? stream_.settings().transform.frame_bytes() : 0;
+    return static_cast<double>(std::max(stream_.unacknowledged_bytes(), filling) - filling) /
+           static_cast<double>(stream_.window_bytes() - filling);
+  }
+
   void count_samples() {
     const Totals totals = stream_.totals();
     statistics_.counts.samples +=
@@ -105,6 +140,7 @@ class StreamHost::Hosted final : public StreamListener {
   const std::string topic_;
   PipelineStatistics& statistics_;
   std::unique_ptr<StreamListener> sender_;
+  std::vector<std::shared_ptr<RowTap>> taps_;
   std::uint64_t samples_counted_ = 0;
 };
 
@@ -178,6 +214,11 @@ std::vector<StreamSnapshot> StreamHost::snapshot_streams() {
   snapshots.reserve(hosted_.size());
   for (Hosted* hosted : hosted_) snapshots.push_back(hosted->snapshot());
   return snapshots;
+}
+
+std::shared_ptr<RowTap> StreamHost::tap(std::uint64_t stream_id) {
+  const auto found = std::ranges::find(hosted_, stream_id, &Hosted::id);
+  return found == hosted_.end() ? nullptr : (*found)->tap();
 }
 
 void end_with_its_sender(Stream& stream, TimePoint now) {

@@ -12,6 +12,8 @@
 
 namespace fftd::server {
 
+class RowTap;
+
 enum class TransportKind : std::uint8_t { zeromq, shared_memory, source };
 constexpr Names<3> names_of(TransportKind) { return {"zeromq", "shared_memory", "source"}; }
 
@@ -33,6 +35,9 @@ class StreamHost {
   /// Brings the statistics up to date with the open streams, and describes those.
   std::vector<StreamSnapshot> snapshot_streams();
 
+  /// A new tap on the results of the stream with that id. Null if none is open.
+  std::shared_ptr<RowTap> tap(std::uint64_t stream_id);
+
  private:
   class Hosted;
 
@@ -46,6 +51,7 @@ class StreamHost {
   Statistics& statistics_;
   /// In the order they were opened. Their streams own them.
   std::vector<Hosted*> hosted_;
+  std::uint64_t last_id_ = 0;
   bool draining_ = false;
 };
 

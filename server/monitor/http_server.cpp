@@ -26,6 +26,10 @@ using Handler = std::function<void(const HttpRequest&)>;
 constexpr auto kTimeForExchange = std::chrono::seconds(10);
 constexpr std::size_t kLargestRequest = 16384;
 constexpr std::size_t kMostSessions = 128;
+/// The page may load and ask the daemon alone, and no text can become markup.
+constexpr const char* kContentPolicy =
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 
 class Session : public std::enable_shared_from_this<Session> {
  public:
@@ -60,8 +64,11 @@ class Session : public std::enable_shared_from_this<Session> {
       write({.status = 405, .body = "only GET and HEAD are served\n"}, false, keep_alive);
       return;
     }
-    const auto target = request.target();
-    handler_({std::string(target.substr(0, target.find('?'))), [=, self = shared_from_this()](auto render) {
+    const std::string target(request.target());
+    const std::string path = target.substr(0, target.find('?'));
+    handler_({.path = path,
+              .query = target.substr(std::min(path.size() + 1, target.size())),
+              .respond = [=, self = shared_from_this()](auto render) {
                 asio::post(self->socket_.get_executor(), [=] { self->write(render(), head, keep_alive); });
               }});
   }
@@ -73,6 +80,7 @@ class Session : public std::enable_shared_from_this<Session> {
     response_.set(http::field::content_type, std::string(content.content_type));
     response_.set(http::field::cache_control, "no-store");
     response_.set("X-Content-Type-Options", "nosniff");
+    response_.set("Content-Security-Policy", kContentPolicy);
     if (content.status == 405) response_.set(http::field::allow, "GET, HEAD");
     response_.content_length(content.body.size());
     if (!head) response_.body() = std::move(content.body);

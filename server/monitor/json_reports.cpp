@@ -1,7 +1,9 @@
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "protocol/wire.hpp"
 #include "server/monitor/reports.hpp"
+#include "server/monitor/watch.hpp"
 
 namespace fftd::server {
 namespace {
@@ -9,6 +11,8 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 double microseconds(std::int64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e3; }
+
+double seconds_of(Clock::duration duration) { return std::chrono::duration<double>(duration).count(); }
 
 Json percentiles_of(const LatencyCounts& counts) {
   return {{"count", counts.count()},
@@ -31,6 +35,63 @@ Json batch_of(const TimedBatch& batch, std::string_view backend, TimePoint origi
   return entry;
 }
 
+Json series_of(const std::vector<LatencyHistogram::Second>& seconds) {
+  Json series;
+  for (const LatencyHistogram::Second& second : seconds) {
+    series["time_s"].push_back(second.number + 1);
+    series["count"].push_back(second.count);
+    series["p50_us"].push_back(microseconds(second.p50));
+    series["p99_us"].push_back(microseconds(second.p99));
+    series["max_us"].push_back(microseconds(second.max));
+  }
+  return series;
+}
+
+Json history_of(const PipelineSnapshot& pipeline) {
+  const PipelineCounts& counts = pipeline.counts;
+  Json entry{{"samples", counts.samples},
+             {"rows", counts.rows},
+             {"missed_deadlines", counts.missed_deadlines},
+             {"clipped_samples", counts.clipped_samples},
+             {"nonfinite_frames", counts.nonfinite_frames},
+             {"latency", Json::object()}};
+  for (std::size_t reason = 0; reason < kGapReasons; ++reason) {
+    entry["dropped_samples"][std::string(name_of(static_cast<GapReason>(reason)))] =
+        counts.dropped_samples.at(reason);
+  }
+  for (std::size_t stage = 0; stage < kStageNames.size(); ++stage) {
+    const auto& seconds = pipeline.seconds.at(stage);
+    if (!seconds.empty()) entry["latency"][std::string(kStageNames.at(stage))] = series_of(seconds);
+  }
+  return entry;
+}
+
+Json slice_of(const Slice& slice) {
+  Json traces = Json::array();
+  for (const auto& [columns, levels_db] : slice.traces) {
+    Json levels = Json::array();
+    // A tenth of a dB keeps the text short. What is not finite becomes null.
+    for (const double level : levels_db) levels.push_back(std::round(10 * level) / 10);
+    traces.push_back({{"low", columns.low},
+                      {"high", columns.high},
+                      {"step", columns.step},
+                      {"levels", std::move(levels)}});
+  }
+  Json events = Json::array();
+  for (const Event& event : slice.events) {
+    events.push_back({{"sample_index", event.sample_index},
+                      {"channel", event.channel},
+                      {"frequency", event.frequency},
+                      {"level_db", event.level_db},
+                      {"snr_db", event.snr_db}});
+  }
+  return {{"time_ms", slice.time_ms},
+          {"rows", slice.rows},
+          {"rows_seen", slice.rows_seen},
+          {"traces", std::move(traces)},
+          {"events", std::move(events)}};
+}
+
 std::string as_body(const Json& report) { return report.dump() + "\n"; }
 
 }  // namespace
@@ -46,10 +107,27 @@ std::string latency_report(const Snapshot& snapshot) {
   return as_body({{"pipelines", pipelines}});
 }
 
+std::string history_report(const Snapshot& snapshot) {
+  Json pipelines = Json::object();
+  for (const auto& [name, pipeline] : snapshot.pipelines) pipelines[name] = history_of(pipeline);
+  const auto& rejected = snapshot.rejected_messages;
+  return as_body({{"time_s", seconds_of(snapshot.taken.time_since_epoch())},
+                  {"rejected_messages", std::accumulate(rejected.begin(), rejected.end(), std::uint64_t{0})},
+                  {"pipelines", std::move(pipelines)}});
+}
+
+std::string spectrum_report(const Slices& slices, TimePoint now) {
+  Json entries = Json::array();
+  for (const auto& slice : slices) entries.push_back(slice_of(*slice));
+  return as_body({{"time_ms", milliseconds_of(now)}, {"slices", std::move(entries)}});
+}
+
 std::string streams_report(const Snapshot& snapshot) {
   Json streams = Json::array();
   for (const StreamSnapshot& stream : snapshot.streams) {
     streams.push_back({{"stream", stream.name},
+                       {"id", stream.id},
+                       {"age_s", seconds_of(snapshot.taken - stream.opened)},
                        {"pipeline", stream.pipeline},
                        {"transport", stream.transport},
                        {"backend", stream.backend},
@@ -61,6 +139,8 @@ std::string streams_report(const Snapshot& snapshot) {
                        {"rows_out", stream.totals.rows_out},
                        {"events", stream.events},
                        {"unacknowledged_bytes", stream.unacknowledged_bytes},
+                       {"backlog", stream.backlog},
+                       {"watched_views", stream.watched_views},
                        {"nonfinite_frames", stream.nonfinite_frames},
                        {"missed_deadlines", stream.missed_deadlines}});
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "server/monitor/page_files.hpp"
 #include "server/monitor/reports.hpp"
 
 namespace fftd::server {
@@ -16,10 +17,27 @@ struct Report {
 constexpr auto kReports = std::to_array<Report>({
     {"/metrics", "text/plain; version=0.0.4; charset=utf-8", metrics_report},
     {"/v1/latency", "application/json", latency_report},
+    {"/v1/history", "application/json", history_report},
     {"/v1/streams", "application/json", streams_report},
     {"/v1/timeline", "application/json", timeline_report},
     {"/v1/engine", "application/json", engine_report},
 });
+
+constexpr std::string_view kSpectrumPath = "/v1/spectrum";
+
+const PageFile* find_page_file(std::string_view path) {
+  constexpr std::string_view kFolder = "/page/";
+  if (path == "/") path = "/page/index.html";
+  if (!path.starts_with(kFolder)) return nullptr;
+  const auto found = std::ranges::find(page_files(), path.substr(kFolder.size()), &PageFile::name);
+  return found == page_files().end() ? nullptr : &*found;
+}
+
+std::string_view content_type_of(const PageFile& file) {
+  if (file.name.ends_with(".html")) return "text/html; charset=utf-8";
+  if (file.name.ends_with(".css")) return "text/css; charset=utf-8";
+  return file.name.ends_with(".svg") ? "image/svg+xml" : "text/javascript; charset=utf-8";
+}
 
 void respond_with_text(const HttpRequest& request, unsigned status, std::string_view text) {
   request.respond(
@@ -28,24 +46,30 @@ void respond_with_text(const HttpRequest& request, unsigned status, std::string_
 
 }  // namespace
 
-Monitor::Monitor(const std::string& address, const std::atomic<Phase>& phase, SnapshotSource source)
+Monitor::Monitor(const std::string& address, const std::atomic<Phase>& phase, SnapshotSource source,
+                 SpectrumRoute::TapSource taps)
     : phase_(phase),
       source_(std::move(source)),
+      spectra_(std::move(taps)),
       server_(address, [this](const HttpRequest& request) { route(request); }) {}
 
-void Monitor::route(const HttpRequest& request) const {
+void Monitor::route(const HttpRequest& request) {
   const Phase phase = phase_;
   const auto* report = std::ranges::find(kReports, request.path, &Report::path);
   if (request.path == "/healthz") {
     respond_with_text(request, 200, "alive");
   } else if (request.path == "/readyz") {
     respond_with_text(request, phase == Phase::ready ? 200 : 503, name_of(phase));
-  } else if (report == kReports.end()) {
-    respond_with_text(
-        request, 404,
-        "no such route; there are /healthz /readyz /metrics /v1/latency /v1/streams /v1/timeline /v1/engine");
+  } else if (const PageFile* file = find_page_file(request.path)) {
+    request.respond([file] { return HttpResponse{200, content_type_of(*file), std::string(file->content)}; });
+  } else if (report == kReports.end() && request.path != kSpectrumPath) {
+    respond_with_text(request, 404,
+                      "no such route; there are / /healthz /readyz /metrics /v1/latency /v1/history "
+                      "/v1/streams /v1/spectrum /v1/timeline /v1/engine");
   } else if (phase == Phase::starting) {
     respond_with_text(request, 503, name_of(phase));
+  } else if (request.path == kSpectrumPath) {
+    spectra_.serve(request);
   } else {
     source_([report, respond = request.respond](Snapshot snapshot) {
       respond([report, taken = std::make_shared<Snapshot>(std::move(snapshot))] {

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "server/monitor/http_server.hpp"
+#include "server/monitor/spectrum_route.hpp"
 #include "server/snapshot.hpp"
 
 namespace fftd::server {
@@ -16,15 +17,17 @@ class Monitor {
   /// Asks the data thread to call the function with a snapshot, and returns at once.
   using SnapshotSource = std::function<void(std::function<void(Snapshot)>)>;
 
-  Monitor(const std::string& address, const std::atomic<Phase>& phase, SnapshotSource source);
+  Monitor(const std::string& address, const std::atomic<Phase>& phase, SnapshotSource source,
+          SpectrumRoute::TapSource taps);
 
   [[nodiscard]] const std::string& address() const { return server_.address(); }
 
  private:
-  void route(const HttpRequest& request) const;
+  void route(const HttpRequest& request);
 
   const std::atomic<Phase>& phase_;
   const SnapshotSource source_;
+  SpectrumRoute spectra_;
   HttpServer server_;
 };
 

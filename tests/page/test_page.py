@@ -1,0 +1,169 @@
+"""The live page, in headless Chromium."""
+
+import itertools
+import shutil
+import urllib.request
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+
+from browser import PROGRAM, Browser, Tab
+from launcher import eventually
+from reference import noise, tone
+from wire import Connection
+
+RADIO = {"size": 4096, "sample_rate": 2.048e6, "center_frequency": 100e6, "output": "power"}
+# The pixels to the left and to the right of a card's plots.
+MARGINS = 42, 10
+BUFFER_COLOURS = (0x4C, 0xC9, 0xF0), (0xF5, 0xA8, 0x4B), (0xB0, 0xA4, 0xF5)
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    if not shutil.which(PROGRAM):
+        pytest.skip(f"{PROGRAM} is not installed")
+    browser = Browser(tmp_path_factory.mktemp("profile"))
+    yield browser
+    browser.close()
+
+
+@pytest.fixture
+def visit(browser):
+    """`visit(daemon)` gives a Tab, which must log no error and ask no other server."""
+    visits = []
+
+    def open_tab(daemon, answers=None):
+        origin = f"http://{daemon.monitor}/"
+        visits.append((origin, Tab(browser, origin, answers)))
+        return visits[-1][1]
+
+    yield open_tab
+    for origin, tab in visits:
+        tab.close()
+        assert not tab.errors
+        assert all(request["url"].startswith(origin) for request in tab.requests)
+
+
+@pytest.fixture
+def start(start_daemon):
+    """`start(config)` gives a daemon of the test's own, and a connection to it."""
+    with ExitStack() as connections:
+
+        def start_one(config=None):
+            daemon = start_daemon({"engine": {"backend": "cpu"}} | (config or {}))
+            return daemon, connections.enter_context(Connection(daemon.ingest))
+
+        yield start_one
+
+
+def feed_until(stream, block, condition):
+    def feed():
+        stream.write(block).wait_for_rows(stream.row_count + 1)
+        return condition()
+
+    eventually(feed)
+
+
+def test_the_page_is_built_in_and_may_load_nothing_else(cpu_daemon):
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+        f"http://{cpu_daemon.monitor}/"
+    ) as page:
+        assert page.headers["Content-Type"] == "text/html; charset=utf-8"
+        policy = page.headers["Content-Security-Policy"]
+    assert policy.startswith("default-src 'none';")
+    assert "unsafe" not in policy
+    assert [cpu_daemon.get(route)[0] for route in ("/page/main.js", "/page/absent.js", "/page/")] == [
+        200,
+        404,
+        404,
+    ]
+
+
+def test_a_tone_shows_at_its_frequency_and_level_and_is_held(start, visit):
+    daemon, client = start()
+    stream = client.open("radio", detect=30, **RADIO)
+    tab = visit(daemon)
+    block = 0.1 * tone(4096, 0.25) + 1e-3 * noise(4096)
+    feed_until(stream, block, lambda: tab.text("#verdict") == "Keeping up" and tab.text(".readout"))
+    assert tab.text(".card h2") == "adhoc/radio"
+    assert tab.text(".readout") == "peak \N{MINUS SIGN}20.0 dB at 100.513 MHz"
+    assert tab.text(".share") == "shows every row"
+    assert tab.text(".stages .name").split("\n") == ["Load to unload", "Queue", "Compute"]
+
+    def place_of(colour, lines=slice(None)):
+        """How far across the band the pixels of about that colour are, in the highest line that has any."""
+        plots = tab.pixels(".card canvas")[lines, MARGINS[0] : -MARGINS[1]].astype(int)
+        found = np.abs(plots - colour).max(axis=2) < 50
+        return np.flatnonzero(found[found.any(axis=1).argmax()]).mean() / plots.shape[1]
+
+    assert place_of((0xFF, 0x7A, 0xD9)) == pytest.approx(0.75, abs=0.01), "the event's mark"
+    picture = tab.pixels(".card canvas")
+    waterfall = picture[int(0.42 * len(picture)) + 21 :, MARGINS[0] : -MARGINS[1], 1]
+    assert waterfall.sum(axis=0).argmax() / waterfall.shape[1] == pytest.approx(0.75, abs=0.01)
+
+    weaker = 0.01 * tone(4096, -0.25) + 1e-3 * noise(4096)
+    feed_until(stream, weaker, lambda: "40.0 dB at 99.489 MHz" in tab.text(".readout"))
+    assert place_of((0xF5, 0xA8, 0x4B), slice(0, 60)) == pytest.approx(0.75, abs=0.01), "the max-hold"
+
+    tab.drag(".card canvas", 0.2, 0.35)
+    tab.click("h1")
+    feed_until(stream, weaker, lambda: "40.0 dB at 99.4880 MHz" in tab.text(".readout"))
+
+
+def test_trouble_is_named_at_the_top(start, visit):
+    daemon, client = start()
+    client.open("quiet", size=64)
+    hurried = client.open("hurried", size=64, format="ci8", deadline="1ns")
+    tab = visit(daemon)
+    tab.wait_for("tbody", "hurried")
+
+    hurried.send(bytes([127, 0] * 64)).send(bytes(128), sample_index=1064).wait_for_rows(2)
+    tab.wait_for("#reasons", "adhoc/quiet")
+    assert tab.text("#verdict") == "Missing deadlines"
+    assert tab.text("#reasons").startswith("2 results late · 1,000 samples missing or refused")
+    assert tab.text(":is(#gaps, #late, #clipped) dt + dd").split() == ["1,000", "2", "64"]
+    assert tab.text("td.state").split("\n") == ["input stalled", "gaps"]
+
+    client.close()
+    daemon.finish()
+    tab.wait_for("#verdict", "No answer")
+
+
+def test_a_backlog_and_a_share_of_rows_are_told(start, visit):
+    daemon, client = start()
+    client.open("flood", size=64)
+    [entry] = daemon.get_json("/v1/streams")["streams"]
+    trace = {"low": 0, "high": 2, "step": 1, "levels": [-3, None]}
+    sampled = {"time_ms": 9, "rows": 1000, "rows_seen": 47, "traces": [trace], "events": []}
+    answers = {"v1/streams": {"streams": [entry]}, "after=0": {"time_ms": 9, "slices": [sampled]}}
+    tab = visit(daemon, answers)
+    tab.wait_for(".share", "shows 4.7% of rows")
+
+    def verdict_as_time_passes():
+        entry.update(backlog=0.9, age_s=next(ages))
+        return tab.text("#verdict") == "Falling behind"
+
+    ages = (3 * (len([r for r in tab.requests if "streams" in r["url"]])) for _ in itertools.count())
+    eventually(verdict_as_time_passes)
+    assert tab.text("td.state") == "held up"
+
+
+def test_the_timeline_shows_stages_overlapping(cpu_daemon, visit):
+    def batch(number, start_us):
+        edges = start_us + 100 * (number + np.arange(4))
+        stages = {
+            stage: {"begin_us": int(begin), "end_us": int(end)}
+            for stage, begin, end in zip(("h2d", "compute", "d2h"), edges, edges[1:], strict=False)
+        }
+        return {"backend": "gpu", "slot": number % 3, "frames": 16, **stages}
+
+    batches = [batch(number, start_us) for start_us in (-300_000, -50_000) for number in range(8)]
+    tab = visit(cpu_daemon, {"v1/timeline": {"batches": batches}})
+    tab.wait_for("#timeline .summary", "8 batches in 1.00 ms of work, overlapping for 80% of it.")
+
+    # In the third tenth, the third batch goes up while the second is computed and the first comes down.
+    picture = tab.pixels("#timeline canvas")
+    left, height = 58, len(picture) - 20
+    column = picture[:, left + (picture.shape[1] - left) // 4]
+    assert [tuple(column[height * lane // 6]) for lane in (5, 3, 1)] == list(BUFFER_COLOURS)
