@@ -39,10 +39,13 @@ class Session {
                               {"sample_rate", "1e6"},
                               {"size", std::to_string(size)},
                               {"hop", std::to_string(chance(2) ? size : 1 + below(3 * size))},
+                              {"taps", std::to_string(one_of({1, 1, 3}))},
                               {"output", "power"},
+                              {"precision", "double"},
                               {"average", average == 0 ? "all" : std::to_string(average)},
                               {"overflow", chance(2) ? "drop" : "block"}};
     if (settings["overflow"] == "drop" && chance(2)) settings["deadline"] = "5ms";
+    if (chance(3)) settings["band"] = "[0, 5e5]";
     description = testing::PrintToString(settings);
     sender_ = &rig_.open(settings);
     settings_ = sender_->stream->settings();
@@ -86,6 +89,7 @@ class Session {
     EXPECT_EQ(totals.samples_in, samples_.size() - lost);
     EXPECT_EQ(totals.samples_unused, samples_.size() - lost - used);
     EXPECT_EQ(totals.samples_dropped, lost + all_skipped_);
+    EXPECT_EQ(totals.samples_clipped, used);
     EXPECT_EQ(totals.rows_out, rows.size());
     EXPECT_EQ(sender_->acknowledged, sender_->sent);
   }
@@ -115,8 +119,10 @@ class Session {
       next_.follows_break = next_.skipped > 0;
     }
     if (chance(2 * rarity)) {
-      labels.center_frequency = next_.center_frequency += 1e6;
-      next_.follows_break = true;
+      // The band holds all bins, some or none.
+      labels.center_frequency = static_cast<double>(one_of({0, 100'000, 2'000'000}));
+      next_.follows_break |= *labels.center_frequency != next_.center_frequency;
+      next_.center_frequency = *labels.center_frequency;
     }
     if (chance(rarity)) labels.time_ns = next_.time_ns = static_cast<std::int64_t>(below(kGiB * kGiB));
     return labels;
@@ -201,16 +207,18 @@ class Session {
   }
 
   void add_rows_of_run(std::uint64_t begin, std::uint64_t end, std::vector<RowFacts>& rows) {
+    if (settings_.band && samples_[begin].center_frequency > settings_.band->high) return;
     const Transform& transform = settings_.transform;
-    for (std::uint64_t at = begin, frame = 0; at + transform.size <= end; at += transform.hop, ++frame) {
+    const std::uint64_t length = std::uint64_t{transform.size} * transform.taps;
+    for (std::uint64_t at = begin, frame = 0; at + length <= end; at += transform.hop, ++frame) {
       const SentSample& first = samples_[at];
       if (frame % transform.average == 0) {
         rows.emplace_back(first.index, 0, 0, first.center_frequency, first.time_ns);
       }
       auto& [index, frames, sum, center_frequency, time_ns] = rows.back();
       ++frames;
-      sum += fingerprint(random_bytes().subspan(at * sample_bytes_, transform.size * sample_bytes_));
-      for (SentSample& sample : std::span(samples_).subspan(at, transform.size)) sample.in_frame = true;
+      sum += fingerprint(random_bytes().subspan(at * sample_bytes_, length * sample_bytes_));
+      for (SentSample& sample : std::span(samples_).subspan(at, length)) sample.in_frame = true;
     }
   }
 

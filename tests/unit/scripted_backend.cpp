@@ -16,17 +16,19 @@ void require(bool condition, const char* rule) {
   if (!condition) throw std::logic_error(std::string("the engine broke a rule: ") + rule);
 }
 
-void compute(const Transform& transform, const Job& job) {
+void compute(const Transform& transform, Job& job) {
   auto& open = dynamic_cast<OpenRow&>(*job.stream);
   require(open.frames == job.span.carried, "a job carries the frames of the open row");
   std::uint32_t rows = 0;
   const auto end_row = [&] {
-    std::memcpy(job.output + rows++ * transform.row_bytes(), &open.sum, sizeof open.sum);
+    std::memcpy(job.output + rows++ * transform.row_bytes(job.band.count), &open.sum, sizeof open.sum);
     open.frames = open.sum = 0;
   };
   for (std::uint64_t frame = 0; frame < job.span.frames; ++frame) {
     const std::byte* first = job.input + frame * transform.hop * transform.sample_bytes();
     open.sum += fingerprint({first, transform.frame_bytes()});
+    const std::uint64_t after_first = std::min(transform.hop, transform.frame_samples());
+    job.clipped += frame == 0 ? transform.frame_samples() - job.span.repeated_samples : after_first;
     if (++open.frames == transform.average) end_row();
   }
   if (job.span.frames == 0) end_row();
@@ -73,7 +75,7 @@ void ScriptedBackend::submit(std::size_t slot, Batch& batch) {
   for (const Job* job : batch.jobs) {
     require(std::ranges::count(batch.jobs, job->stream, &Job::stream) == 1,
             "a stream has one job in a batch");
-    std::memset(job->output, 0xee, job->span.rows * plan.transform.row_bytes());
+    std::memset(job->output, 0xee, job->span.rows * plan.transform.row_bytes(job->band.count));
   }
   if (fault == Fault::at_submit) throw Error(ErrorCode::backend_failed, "the card fell off the bus");
   submissions.push_back({batch.jobs.size(), batch.frames, batch.alone});
@@ -86,7 +88,7 @@ void ScriptedBackend::finish(std::size_t older) {
     const Transform& transform = flight.batch->plan->transform;
     // An average takes its frames in order, whichever batch finishes first.
     if ((index < older && transform.average == 1) || std::exchange(flight.computed, true)) continue;
-    for (const Job* job : flight.batch->jobs) compute(transform, *job);
+    for (Job* job : flight.batch->jobs) compute(transform, *job);
   }
   flights_.erase(flights_.begin() + static_cast<std::ptrdiff_t>(older));
   if (on_finish) on_finish();

@@ -18,6 +18,7 @@ std::span<const std::byte> random_bytes();
 /// A back end whose batches finish when the test says so, in any order. It spoils a job's output as soon as
 /// it may and reads the input as late as it may, so memory that the engine lets go of too soon shows in a
 /// row.
+/// It counts every sample of a frame as clipped.
 class ScriptedBackend final : public Backend {
  public:
   struct Submission {
