@@ -1,0 +1,25 @@
+"""The client of fftd, a daemon that makes a GPU an FFT service."""
+
+from ._client import Client
+from ._errors import DaemonTimeoutError, Error, SettingsError
+from ._messages import Event, Gap, Latency, Result, StreamInfo, Totals
+from ._stream import Stream
+from ._subscription import Subscription, subscribe
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Client",
+    "DaemonTimeoutError",
+    "Error",
+    "Event",
+    "Gap",
+    "Latency",
+    "Result",
+    "SettingsError",
+    "Stream",
+    "StreamInfo",
+    "Subscription",
+    "Totals",
+    "subscribe",
+]

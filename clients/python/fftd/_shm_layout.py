@@ -1,0 +1,124 @@
+"""The memory that is shared with the daemon, as protocol/shm_layout.hpp lays it out."""
+
+import mmap
+import struct
+import threading
+
+import numpy as np
+
+from ._link import Block
+from ._messages import Header
+
+VERSION = 1
+WAKE = b"w"
+PING = b"p"
+
+COMMANDS = 4096
+NOTICES = 1024
+CLOSE_FLAG = 16
+
+# The counters, as indices of 64-bit words. Each has a cache line.
+(
+    COMMANDS_WRITTEN,
+    NOTICES_READ,
+    ROW_BYTES_READ,
+    COMMANDS_READ,
+    NOTICES_WRITTEN,
+    SAMPLE_BYTES_READ,
+    DAEMON_ASLEEP,
+    CLIENT_ASLEEP,
+) = range(0, 64, 8)
+
+_COMMAND_BYTES = 64
+_NOTICE_BYTES = 256
+_COMMANDS_AT = 512
+_NOTICES_AT = _COMMANDS_AT + COMMANDS * _COMMAND_BYTES
+
+_COMMAND = struct.Struct("=QQQqdd")
+# In the order of their fields and of their flags.
+_LABELS = ("sample_index", "time_ns", "center_frequency", "sample_rate")
+
+_NOTICE_HEAD = struct.Struct("=II")
+RESULT, TEXT_GOES_ON, TEXT_ENDS = range(3)
+
+_RESULT_FIELDS = {
+    **dict.fromkeys(("position", "seq", "sample_index", "row_step", "averaged", "nonfinite", "clipped"), "Q"),
+    **dict.fromkeys(("time_ns", "total", "queue", "h2d", "compute", "d2h"), "q"),
+    **dict.fromkeys(("sample_rate", "frequency_start", "frequency_step"), "d"),
+    **dict.fromkeys(("frequency_roll", "rows", "channels", "bins"), "I"),
+    **dict.fromkeys(("output", "dtype", "flags"), "B"),
+}
+_RESULT = struct.Struct("=" + "".join(_RESULT_FIELDS.values()))
+_HAS_TIME, _HAS_AXIS, _IS_DB = 1, 2, 4
+_STAGES = ("total", "queue", "h2d", "compute", "d2h")
+_OUTPUTS = ("complex", "power", "psd")
+_DTYPES = ("<c8", "<c16", "<f4", "<f8")
+
+
+def _map(descriptor: int) -> mmap.mmap:
+    # Populated now, so that the first samples meet no page faults.
+    return mmap.mmap(descriptor, 0, mmap.MAP_SHARED | mmap.MAP_POPULATE)
+
+
+class Control:
+    def __init__(self, descriptor: int) -> None:
+        self._memory = _map(descriptor)
+        #: Each is read and written by one aligned access.
+        self.counters = memoryview(self._memory)[:_COMMANDS_AT].cast("Q")
+        self._fence = threading.Lock()
+        self._fence.acquire()
+
+    def fence(self) -> None:
+        """Python has no atomics, but x86 and Arm move no access across a release and a following acquire."""
+        self._fence.release()
+        self._fence.acquire()
+
+    def write_command(self, number: int, count_bytes: int, labels: Header, flags: int = 0) -> None:
+        flags |= sum(1 << bit for bit, name in enumerate(_LABELS) if name in labels)
+        offset = _COMMANDS_AT + number % COMMANDS * _COMMAND_BYTES
+        _COMMAND.pack_into(
+            self._memory, offset, flags, count_bytes, *(labels.get(name, 0) for name in _LABELS)
+        )
+
+    def read_notice(self, number: int) -> tuple[int, bytes]:
+        """Returns its kind and its content."""
+        offset = _NOTICES_AT + number % NOTICES * _NOTICE_BYTES
+        kind, text_bytes = _NOTICE_HEAD.unpack_from(self._memory, offset)
+        offset += _NOTICE_HEAD.size
+        return kind, self._memory[offset : offset + (_RESULT.size if kind == RESULT else text_bytes)]
+
+
+def unpack_result(content: bytes) -> Header:
+    """The header that ZeroMQ would have brought, with the rows' `position` in their ring."""
+    header: Header = dict(zip(_RESULT_FIELDS, _RESULT.unpack(content), strict=True))
+    flags = header["flags"]
+    return header | {
+        "op": "result",
+        "output": _OUTPUTS[header["output"]],
+        "dtype": _DTYPES[header["dtype"]],
+        "db": bool(flags & _IS_DB),
+        "shape": (header["rows"], header["channels"], header["bins"]),
+        "time_ns": header["time_ns"] if flags & _HAS_TIME else None,
+        "frequency_start": header["frequency_start"] if flags & _HAS_AXIS else None,
+        "latency_ns": {stage: header[stage] for stage in _STAGES if header[stage] >= 0},
+    }
+
+
+class Ring:
+    """Positions are in the run of all bytes that go through it."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._bytes = np.frombuffer(_map(descriptor), np.uint8)
+        self.capacity = len(self._bytes)
+
+    def _pieces(self, position: int, count: int) -> tuple[Block, Block]:
+        first = self._bytes[position % self.capacity :][:count]
+        return first, self._bytes[: count - len(first)]
+
+    def write(self, position: int, block: Block) -> None:
+        first, wrapped = self._pieces(position, len(block))
+        first[:] = block[: len(first)]
+        wrapped[:] = block[len(first) :]
+
+    def copy(self, position: int, count: int) -> Block:
+        return np.concatenate(self._pieces(position, count))

@@ -1,0 +1,113 @@
+"""scipy.signal.welch, made of a daemon's stream."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ._errors import Error, SettingsError
+from ._fft import Array
+from ._messages import Result
+from ._stream import Stream
+
+# SciPy's names, and fftd's.
+_WINDOWS = {
+    alias: name
+    for name, aliases in {
+        "rect": "boxcar box ones rect rectangular",
+        "hann": "hann han",
+        "hamming": "hamming hamm ham",
+        "blackman": "blackman black blk",
+        "blackmanharris": "blackmanharris blackharr bkh",
+        "flattop": "flattop flat flt",
+        "kaiser": "kaiser ksr",
+    }.items()
+    for alias in aliases.split()
+}
+_OUTPUTS = {"density": "psd", "spectrum": "power"}
+# Rows leave this often, so that a lost connection finds what is unanswered still kept.
+_BYTES_IN_A_ROW = 2**23
+
+
+def _window_settings(window: Any) -> dict[str, Any]:
+    name, *parameters = window if isinstance(window, tuple) and window else (window,)
+    if isinstance(name, str):
+        shape = _WINDOWS.get(name.removesuffix("_symmetric").removesuffix("_periodic"))
+        if shape is not None and len(parameters) == (shape == "kaiser"):
+            return {
+                "window": f"kaiser:{float(parameters[0])!r}" if parameters else shape,
+                "window_symmetric": name.endswith("_symmetric"),
+            }
+    raise SettingsError(
+        f"window is {repr(window) if isinstance(name, str) else 'no name'}; "
+        "expected boxcar, hann, hamming, blackman, blackmanharris, flattop or ('kaiser', BETA)"
+    )
+
+
+def welch_settings(
+    window: Any,
+    nperseg: int,
+    noverlap: int | None,
+    nfft: int | None,
+    detrend: Any,
+    scaling: str,
+    average: str,
+) -> dict[str, Any]:
+    """Refuses, by name, an argument that the daemon could only come near."""
+    noverlap = nperseg // 2 if noverlap is None else int(noverlap)
+    for wrong, name, value, expected in (
+        (nperseg < 2, "nperseg", nperseg, "2 or more"),
+        (noverlap >= nperseg, "noverlap", noverlap, f"less than nperseg, {nperseg}"),
+        (nfft not in (None, nperseg), "nfft", nfft, f"nperseg, {nperseg}, since fftd pads no segment"),
+        (detrend is not False and detrend != "constant", "detrend", detrend, "'constant' or False"),
+        (scaling not in _OUTPUTS, "scaling", scaling, "'density' or 'spectrum'"),
+        (average not in ("mean", "median"), "average", average, "'mean' or 'median'"),
+    ):
+        if wrong:
+            raise SettingsError(f"{name} is {value!r}; expected {expected}")
+    settings = {"size": nperseg, "hop": nperseg - noverlap, "output": _OUTPUTS[scaling]}
+    return settings | _window_settings(window) | ({"remove_dc": True} if detrend else {})
+
+
+def frames_in_a_row(average: str, hop_bytes: int) -> int:
+    return 1 if average == "median" else max(_BYTES_IN_A_ROW // hop_bytes, 1)
+
+
+def require_no_loss(result: Result) -> Result:
+    for gap in result.gaps:
+        if gap.reason != "source":
+            raise Error(f"{gap.samples} samples were lost ({gap.reason}); try again", "overloaded")
+    return result
+
+
+def _results(stream: Stream, signals: Array, stride: int) -> Iterator[Result]:
+    piece = max(_BYTES_IN_A_ROW // signals.itemsize, 1)
+    for number, signal in enumerate(signals):
+        for start in range(0, len(signal), piece):
+            stream.write(signal[start : start + piece], sample_index=number * stride + start)
+            yield from stream.results(wait=False)
+    stream.close()
+    yield from stream
+
+
+def estimate(stream: Stream, signals: Array, average: str, bins: int) -> Array:
+    """One spectrum for each row of `signals`."""
+    size, hop = stream.info.settings["size"], stream.info.settings["hop"]
+    frames = (signals.shape[1] - size) // hop + 1
+    # The jump in the index between signals is a break, so no frame or average spans two.
+    stride = signals.shape[1] + 1
+    is_median = average == "median"
+    spectra = np.zeros((len(signals), frames if is_median else 1, bins))
+    for result in map(require_no_loss, _results(stream, signals, stride)):
+        number, start = divmod(result.sample_index, stride)
+        # The daemon leaves out a frame with a NaN, where SciPy lets it spoil the estimate.
+        rows = result.data[:, 0] + (np.nan if result.nonfinite else 0)
+        if is_median:
+            spectra[number, start // hop :][: len(rows)] = rows
+        else:
+            spectra[number] += rows.sum(axis=0, dtype=np.float64) * (result.averaged / frames)
+    if not is_median:
+        return spectra[:, 0]
+    # The expected median of that many exponential variates, of which the mean is wanted.
+    bias = sum((-1) ** (term + 1) / term for term in range(1, frames + frames % 2))
+    return np.asarray(np.median(spectra, axis=1) / bias)

@@ -1,0 +1,131 @@
+"""Events, clipping and bands in results, and the same through a subscription."""
+
+import numpy as np
+import pytest
+
+import fftd
+from launcher import PATIENCE
+from reference import assert_rows, noise, tone
+
+DETECTION = {"size": 256, "sample_rate": 256e3, "window": "hann", "output": "power", "detect": 30}
+
+
+def frame_with_tones(*bins):
+    return noise(256, seed=len(bins)) / 1000 + sum(tone(256, k / 256) / 10 for k in bins)
+
+
+def test_a_result_has_its_own_events_when_it_is_read(client):
+    stream = client.open(**DETECTION)
+    for number in range(60):
+        bins = [[], [10 + number], [-90, 100]][number % 3]
+        stream.write(frame_with_tones(*bins), time_ns=number * 10**6)
+        (result,) = stream
+        assert [round(event.frequency / 1000) for event in result.events] == bins
+        for event in result.events:
+            assert (event.sample_index, event.time_ns, event.channel) == (256 * number, number * 10**6, 0)
+            assert event.level_db == pytest.approx(-20, abs=0.05)
+            assert event.snr_db > 30
+
+
+def test_more_events_than_one_message_holds_and_those_beyond_the_cap(client):
+    stream = client.open(max_events=5, **DETECTION)
+    stream.write(np.tile(frame_with_tones(*range(-120, 120, 30)), (1000, 1)))
+    results = list(stream)
+    assert max(len(result.events) for result in results) > 256 or len(results) >= 20
+    for result in results:
+        assert [event.sample_index for event in result.events] == np.repeat(result.sample_indices, 5).tolist()
+    assert sum(result.events_omitted for result in results) == stream.events_omitted == 3000
+
+
+def test_events_alone(client):
+    stream = client.open(rows=False, **DETECTION)
+    for number, bins in enumerate([[], [7], [], [-50, 50], []]):
+        stream.write(frame_with_tones(*bins))
+        found = [(event.sample_index, round(event.frequency / 1000)) for event in stream.events()]
+        assert found == [(256 * number, k) for k in bins]
+    with pytest.raises(ValueError, match=r"read its events\(\)"):
+        stream.read()
+    assert stream.close().samples_in == 5 * 256
+
+
+def test_clipping_and_noise_bandwidth(client):
+    samples = np.zeros((512, 2), np.int16)
+    samples[[3, 4, 300]] = [[32767, 0], [-32768, -32768], [0, 32767]]
+    stream = client.open("radio", sample_rate=256e3)
+    assert (stream.info.noise_bandwidth_bins, stream.info.noise_bandwidth_hz) == pytest.approx((1.5, 1500))
+    for half, clipped in zip(np.split(samples, 2), (2, 1), strict=True):
+        stream.write(half)
+        assert stream.read().clipped == clipped
+    assert stream.close().samples_clipped == 3
+
+
+@pytest.mark.parametrize("dtype", ["c8", "f4"])
+def test_a_band_follows_retunes_and_iteration_ends_when_it_is_empty(client, dtype):
+    is_complex = dtype == "c8"
+    stream = client.open(format="cf32" if is_complex else "rf32", size=16, sample_rate=16, band=(2, 5))
+    for center in np.arange(-8, 16, 0.5):
+        stream.write(noise(16, dtype=dtype), center_frequency=center)
+        axis = center + (np.arange(-8, 8) if is_complex else np.arange(9))
+        inside = axis[(axis >= 2) & (axis <= 5)].tolist()
+        assert [result.frequencies.tolist() for result in stream] == ([inside] if inside else [])
+
+
+def join(subscription, client, pipeline=None, **settings):
+    """A publishing stream that the subscription is known to hear. Its indices go on from 0."""
+    with client.open(pipeline, publish=True, **settings) as probe:
+        while subscription.read(timeout=0.05) is None:
+            probe.write(bytes(8 * 256))
+    while subscription.read(timeout=0.05) is not None:
+        pass
+    return client.open(pipeline, publish=True, **settings)
+
+
+def test_a_subscription_hears_its_topic_alone(zmq_client, local_daemon):
+    with fftd.subscribe(local_daemon.publish, "adhoc/dish", timeout=PATIENCE) as subscription:
+        stream = join(subscription, zmq_client, name="dish", reply=False, **DETECTION)
+        with zmq_client.open(name="dish2", size=8, publish=True) as other:
+            other.write(noise(8))
+        signal = frame_with_tones(40)
+        stream.write(signal)
+        stream.write(signal, sample_index=1000)
+        first, second = subscription.read(PATIENCE), subscription.read(PATIENCE)
+        assert subscription.read(timeout=0) is None
+    assert list(subscription) == list(stream) == []
+    for result in (first, second):
+        assert_rows(result.data, signal, **DETECTION)
+        assert (result.topic, result.missed) == ("adhoc/dish/", 0)
+        assert [(event.topic, round(event.frequency, -2)) for event in result.events] == [
+            ("adhoc/dish/", 40e3)
+        ]
+    assert (first.gaps, second.gaps) == ((), (fftd.Gap(256, 744, "source"),))
+
+
+def test_a_subscription_to_events_alone(zmq_client, local_daemon):
+    with fftd.subscribe(local_daemon.publish, timeout=PATIENCE) as subscription:
+        join(subscription, zmq_client, size=256).close()
+        with zmq_client.open(name="watch", publish=True, rows=False, **DETECTION) as stream:
+            stream.write(np.concatenate([frame_with_tones(), frame_with_tones(-3)]))
+        event = next(subscription.events())
+    assert (event.topic, event.sample_index, round(event.frequency, -2)) == ("adhoc/watch/", 256, -3000)
+
+
+def test_a_slow_subscriber_is_told_what_it_missed(zmq_client, local_daemon):
+    with fftd.subscribe(local_daemon.publish, timeout=PATIENCE) as subscription:
+        stream = join(subscription, zmq_client, size=256, reply=False)
+        stream.write(bytes(8 * 256))
+        heard = [subscription.read(PATIENCE)]
+        for _ in range(64):
+            stream.write(bytes(8 * 256))
+        heard += iter(lambda: subscription.read(timeout=0.1), None)
+        stream.write(bytes(8 * 256), sample_index=2**40)
+        while heard[-1].sample_index != 2**40:
+            heard.append(subscription.read(PATIENCE))
+    assert sum(result.missed for result in heard) == heard[-1].seq - heard[0].seq + 1 - len(heard) > 0
+
+
+def test_a_subscription_says_when_its_daemon_has_gone(start_daemon):
+    daemon = start_daemon({"engine": {"backend": "cpu"}})
+    with fftd.subscribe(daemon.publish, timeout=0.5) as subscription:
+        daemon.stop()
+        with pytest.raises(fftd.DaemonTimeoutError, match=f"no answer from {daemon.publish}"):
+            subscription.read()

@@ -1,0 +1,35 @@
+"""The code in docs/python.md, and the example."""
+
+import os
+import re
+import subprocess
+import sys
+
+from launcher import PATIENCE, ROOT
+
+
+def test_the_manuals_code_prints_what_it_says(local_daemon, capsys):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    assert blocks
+    names = {}
+    for block in blocks:
+        code = block.replace("Client()", 'Client("tcp://127.0.0.1:5555")')
+        endpoints = {
+            "tcp://127.0.0.1:5555": local_daemon.ingest,
+            "tcp://127.0.0.1:5556": local_daemon.publish,
+            "shm:///run/fftd/shm": local_daemon.shm,
+        }
+        exec(re.sub(r"\w+://[^\"]+", lambda match, known=endpoints: known[match[0]], code), names)
+        assert capsys.readouterr().out.splitlines() == re.findall(r"^# (.*)", block, re.MULTILINE)
+
+
+def test_the_example_finds_its_bursts(local_daemon, backend):
+    package = ROOT / "clients/python"
+    path = os.pathsep.join(filter(None, [str(package), os.environ.get("PYTHONPATH")]))
+    command = [sys.executable, package / "examples/find_bursts.py", local_daemon.ingest]
+    output = subprocess.check_output(
+        command, env=os.environ | {"PYTHONPATH": path}, text=True, timeout=PATIENCE
+    )
+    *bursts, latency = output.splitlines()
+    assert bursts == ["0.160 s  434.170 MHz  -40 dBFS", "0.640 s  433.320 MHz  -40 dBFS"]
+    assert re.fullmatch(rf"median latency on the {backend}: \d+ us", latency)
