@@ -7,8 +7,14 @@ namespace {
 
 constexpr auto kSliceLength = std::chrono::milliseconds(50);
 constexpr std::size_t kSlicesKept = 40;
+constexpr std::size_t kMostUnread = 4096;
 constexpr std::size_t kMostTracesInSlice = 16;
 constexpr std::size_t kMostEventsInSlice = 32;
+
+std::uint64_t last_row_of(const RowTap::Note& note) {
+  const ResultInfo& info = note.info;
+  return note.position + bytes_of(info.dtype) * info.bins * info.channels * (info.rows - 1);
+}
 
 /// A result of events alone has an axis but no bins. These are the ones that were examined.
 ResultInfo with_examined_bins(ResultInfo info, const Settings& settings) {
@@ -22,36 +28,37 @@ ResultInfo with_examined_bins(ResultInfo info, const Settings& settings) {
 }  // namespace
 
 void Watch::read(TimePoint deadline) {
-  notes_.clear();
-  tap_->take_notes([&](const RowTap::Note& note) {
-    notes_.push_back(note);
-    open_.rows += note.info.rows;
-  });
-  open_.rows += tap_->take_rows_missed();
+  tap_->take_notes([&](const RowTap::Note& note) { unread_.push_back(note); });
   tap_->take_events([&](const Event& event) { keep(event); });
+  open_.rows += tap_->take_rows_missed();
   // Newest first: those have the longest to live, and the order makes no difference to a maximum.
-  for (std::size_t left = notes_.size(); left > 0 && read_result(notes_[left - 1], deadline);) --left;
+  while (!unread_.empty() && read_rows(unread_.back(), deadline)) unread_.pop_back();
+  while (!unread_.empty() &&
+         (unread_.size() > kMostUnread || !tap_->ring.intact(last_row_of(unread_.front())))) {
+    open_.rows += unread_.front().info.rows;
+    unread_.pop_front();
+  }
 
   const TimePoint now = Clock::now();
   if (now - last_finished_ >= kSliceLength && (open_.rows > 0 || !open_.events.empty())) finish_slice(now);
 }
 
-/// False if older results are not worth trying.
-bool Watch::read_result(const RowTap::Note& note, TimePoint deadline) {
-  const ResultInfo& info = note.info;
+/// Takes rows off the end of the note. False if some are left, because time ran out or they were reused.
+bool Watch::read_rows(RowTap::Note& note, TimePoint deadline) {
+  ResultInfo& info = note.info;
   const Columns columns(info.bins > 0 ? info : with_examined_bins(info, tap_->settings), view_);
   Trace* trace = columns.bins > 0 ? trace_of(columns) : nullptr;
-  if (info.bins == 0 || columns.bins == 0) {
-    open_.rows_seen += info.rows;
+  if (trace == nullptr || info.bins == 0) {
+    open_.rows += info.rows;
+    if (columns.bins == 0 || info.bins == 0) open_.rows_seen += info.rows;
     return true;
   }
-  if (trace == nullptr) return true;
 
   const std::uint64_t channel_bytes = info.bins * bytes_of(info.dtype);
   const std::uint32_t first_channel = view_.channel.value_or(0);
   const std::uint32_t end_channel = view_.channel ? first_channel + 1 : info.channels;
-  for (std::uint64_t row = info.rows; row-- > 0;) {
-    const std::uint64_t position = note.position + row * info.channels * channel_bytes;
+  for (; info.rows > 0; --info.rows) {
+    const std::uint64_t position = last_row_of(note);
     if (Clock::now() > deadline || !tap_->ring.intact(position)) return false;
     row_levels_.assign(columns.count(), -HUGE_VAL);
     for (std::uint32_t channel = first_channel; channel < end_channel; ++channel)
@@ -61,6 +68,7 @@ bool Watch::read_result(const RowTap::Note& note, TimePoint deadline) {
     std::vector<double>& levels = trace->levels_db;
     levels.resize(columns.count(), -HUGE_VAL);
     std::ranges::transform(levels, row_levels_, levels.begin(), std::ranges::max);
+    ++open_.rows;
     ++open_.rows_seen;
   }
   return true;

@@ -43,19 +43,20 @@ class Watch {
   [[nodiscard]] const View& view() const { return view_; }
   [[nodiscard]] bool ended() const { return tap_->ended(); }
 
-  /// Takes in the rows that came since the last call. It starts on none after `deadline`.
+  /// Takes in the rows that are new, but starts on none after `deadline`.
   void read(TimePoint deadline);
   [[nodiscard]] Slices slices_after(std::int64_t time_ms) const;
 
  private:
-  bool read_result(const RowTap::Note& note, TimePoint deadline);
+  bool read_rows(RowTap::Note& note, TimePoint deadline);
   Trace* trace_of(const Columns& columns);
   void keep(const Event& event);
   void finish_slice(TimePoint now);
 
   const std::shared_ptr<RowTap> tap_;
   const View view_;
-  std::vector<RowTap::Note> notes_;
+  /// Oldest first. Rows count towards a slice once they are read or lost.
+  std::deque<RowTap::Note> unread_;
   std::vector<double> row_levels_;
   /// Its levels are as `raise_levels` gives them, until it is finished.
   Slice open_;

@@ -14,7 +14,7 @@ from launcher import PATIENCE, eventually
 
 PROGRAM = "chromium-headless-shell"
 # The sandbox cannot start as root or in most containers, and only the daemon's own page is loaded.
-FLAGS = ["--remote-debugging-pipe", "--no-sandbox", "--no-proxy-server", "--disable-gpu", "--hide-scrollbars"]
+FLAGS = ["--remote-debugging-pipe", "--no-sandbox", "--no-proxy-server", "--disable-gpu", "--log-level=3"]
 
 
 class Browser:
@@ -69,7 +69,7 @@ class Browser:
 
 
 class Tab:
-    """`answers` maps a route to the JSON that the page gets in place of the daemon's."""
+    """`answers` maps a route to a function that makes the JSON which the page gets in place of the daemon's."""
 
     def __init__(self, browser, url, answers=None, width=1280, height=900):
         self._browser, self.answers = browser, answers or {}
@@ -106,7 +106,7 @@ class Tab:
             [answer] = [
                 each for route, each in self.answers.items() if params["request"]["url"].endswith(route)
             ]
-            body = base64.b64encode(json.dumps(answer).encode()).decode()
+            body = base64.b64encode(json.dumps(answer()).encode()).decode()
             self._browser.send(
                 "Fetch.fulfillRequest",
                 self._session,

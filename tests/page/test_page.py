@@ -136,16 +136,14 @@ def test_a_backlog_and_a_share_of_rows_are_told(start, visit):
     [entry] = daemon.get_json("/v1/streams")["streams"]
     trace = {"low": 0, "high": 2, "step": 1, "levels": [-3, None]}
     sampled = {"time_ms": 9, "rows": 1000, "rows_seen": 47, "traces": [trace], "events": []}
-    answers = {"v1/streams": {"streams": [entry]}, "after=0": {"time_ms": 9, "slices": [sampled]}}
+    ages = itertools.count(step=3)
+    answers = {
+        "v1/streams": lambda: {"streams": [entry | {"backlog": 0.9, "age_s": next(ages)}]},
+        "after=0": lambda: {"time_ms": 9, "slices": [sampled]},
+    }
     tab = visit(daemon, answers)
     tab.wait_for(".share", "shows 4.7% of rows")
-
-    def verdict_as_time_passes():
-        entry.update(backlog=0.9, age_s=next(ages))
-        return tab.text("#verdict") == "Falling behind"
-
-    ages = (3 * (len([r for r in tab.requests if "streams" in r["url"]])) for _ in itertools.count())
-    eventually(verdict_as_time_passes)
+    tab.wait_for("#verdict", "Falling behind")
     assert tab.text("td.state") == "held up"
 
 
@@ -159,7 +157,7 @@ def test_the_timeline_shows_stages_overlapping(cpu_daemon, visit):
         return {"backend": "gpu", "slot": number % 3, "frames": 16, **stages}
 
     batches = [batch(number, start_us) for start_us in (-300_000, -50_000) for number in range(8)]
-    tab = visit(cpu_daemon, {"v1/timeline": {"batches": batches}})
+    tab = visit(cpu_daemon, {"v1/timeline": lambda: {"batches": batches}})
     tab.wait_for("#timeline .summary", "8 batches in 1.00 ms of work, overlapping for 80% of it.")
 
     # In the third tenth, the third batch goes up while the second is computed and the first comes down.

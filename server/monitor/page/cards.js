@@ -109,6 +109,7 @@ class Card {
     const look = {
       unit: output === "psd" ? "dB/Hz" : "dB",
       inSamples: direction === "inverse",
+      hasRows: rows,
       selection: this.#dragStart === undefined ? undefined : [this.#dragStart, this.#pointer],
       notice: !rows ? "No event yet" : share === undefined ? "Waiting for a row" : "No row to show yet",
     };

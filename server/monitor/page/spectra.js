@@ -4,6 +4,8 @@ export const SPAN_MS = 20000;
 /** Tunings that a stream visits within this time are shown side by side. */
 const SWEEP_MS = 1000;
 const SHARE_MS = 3000;
+const ONSET_MS = 300;
+const ONSET_SHARE_OF_BAND = 0.02;
 const MOST_TUNINGS = 256;
 
 const tuningOf = ({ low, high, step }) => `${low} ${high} ${step}`;
@@ -47,6 +49,7 @@ export class Spectra {
     const pause = this.slices.length > 0 ? slice.time_ms - this.newest : 50;
     slice.begin_ms = slice.time_ms - (pause <= 2 * this.#pause + 300 ? pause : 50);
     this.#pause = this.slices.length > 0 ? pause : Infinity;
+    this.#markOnsets(slice);
     this.slices.push(slice);
 
     for (const trace of slice.traces) {
@@ -56,6 +59,16 @@ export class Spectra {
       this.live.set(tuning, { ...trace, time_ms: slice.time_ms });
       this.held.set(tuning, { ...trace, levels: held.map((level, at) => Math.max(level, trace.levels[at])) });
       if (this.held.size > MOST_TUNINGS) this.held.delete(this.held.keys().next().value);
+    }
+  }
+
+  /** An event is an onset unless another lay near it just before. */
+  #markOnsets({ events, traces: [trace] }) {
+    const earlier = this.events(ONSET_MS);
+    const near = trace ? ONSET_SHARE_OF_BAND * (trace.high - trace.low) : Infinity;
+    for (const event of events) {
+      event.onset = earlier.every((other) => Math.abs(other.frequency - event.frequency) > near);
+      earlier.push(event);
     }
   }
 
@@ -90,6 +103,7 @@ export class Spectra {
     return this.slices.filter((slice) => this.newest - slice.time_ms <= milliseconds);
   }
 
+  /** Those of the newest slice, and of that long before it. */
   events(milliseconds) {
     return this.#last(milliseconds).flatMap((slice) => slice.events);
   }

@@ -4,8 +4,6 @@ import { colour, linearScale, roundStep, Surface, ticks } from "./plot.js";
 import { project, SPAN_MS } from "./spectra.js";
 import { decimalsFor, fixed, prefixOf } from "./units.js";
 
-/** Events stay marked on the spectrum this long. */
-const MARKED_MS = 150;
 const SHADES = 256;
 
 /** From weak to strong, rising steadily in lightness. */
@@ -58,7 +56,7 @@ function waterfallImage({ slices, now, band, range }, width, height) {
   return image;
 }
 
-function drawWaterfall(surface, box, spectra, x) {
+function drawWaterfall(surface, box, spectra, x, hasRows) {
   const { context } = surface;
   const y = linearScale(0, SPAN_MS, box.top, box.bottom);
   for (const age of ticks(0, SPAN_MS - 1, 5000)) {
@@ -72,17 +70,13 @@ function drawWaterfall(surface, box, spectra, x) {
 
   surface.within(box, () => {
     context.fillStyle = colour("event");
-    // Where there are rows, a steady carrier's marks would paint over it, so only its first is drawn.
-    let before = [];
-    for (const { time_ms, events, traces } of spectra.slices) {
-      const places = events.map((event) => x(event.frequency));
-      const hasRows = traces.some((trace) => trace.levels.length > 0);
-      for (const place of places) {
-        const top = y(spectra.now - time_ms);
-        if (!hasRows) context.fillRect(place - 1, top, 2, 2);
-        else if (!before.some((other) => Math.abs(other - place) < 12)) drawMark(context, place, top + 1, 3);
+    for (const { time_ms, events } of spectra.slices) {
+      const top = y(spectra.now - time_ms);
+      for (const { frequency, onset } of events) {
+        // Over rows, a steady carrier's marks would paint it out.
+        if (!hasRows) context.fillRect(x(frequency) - 1, top, 2, 2);
+        else if (onset) drawMark(context, x(frequency), top - 3, 3);
       }
-      before = places;
     }
   });
 }
@@ -125,18 +119,18 @@ function drawSpectrum(surface, box, spectra, x, unit) {
     for (const trace of spectra.held.values()) drawTrace(surface, box, trace, x, y, "hold");
     for (const trace of spectra.live.values()) drawTrace(surface, box, trace, x, y, "live");
     surface.context.fillStyle = colour("event");
-    for (const event of spectra.events(MARKED_MS)) drawMark(surface.context, x(event.frequency), y(event.level_db) - 3, 4);
+    for (const event of spectra.events(0)) drawMark(surface.context, x(event.frequency), y(event.level_db) - 3, 4);
   });
 }
 
 function drawFrequencyAxis(surface, box, { low, high }, x, inSamples) {
   const { factor, prefix } = inSamples ? { factor: 1 } : prefixOf(Math.max(-low, high));
   const labelOf = (value, step) => fixed(value / factor, decimalsFor(step / factor));
-  const room = 45 + 7 * labelOf(high, (high - low) / 10).length;
+  const room = 24 + 7 * labelOf(high, (high - low) / 10).length;
   const step = Math.max(roundStep(high - low, (box.right - box.left) / room), inSamples ? 1 : 0);
   for (const value of ticks(low, high, step)) {
     surface.verticalRule(box, x(value));
-    if (x(value) < box.right - room / 2 - 12) surface.text(labelOf(value, step), x(value), box.bottom + 11);
+    if (x(value) < box.right - room / 2 - 8) surface.text(labelOf(value, step), x(value), box.bottom + 11);
   }
   surface.text(inSamples ? "sample" : `${prefix}Hz`, box.right + 10, box.bottom + 11, "right", colour("text"));
 }
@@ -145,7 +139,7 @@ function drawFrequencyAxis(surface, box, { low, high }, x, inSamples) {
  * `selection` is a pair of pixels to highlight, and `notice` says why there is nothing to draw.
  * Returns the scale of the frequency axis, if there is one.
  */
-export function drawSpectra(canvas, spectra, { unit, inSamples, selection, notice }) {
+export function drawSpectra(canvas, spectra, { unit, inSamples, hasRows, selection, notice }) {
   const surface = new Surface(canvas);
   const whole = { left: 42, top: 8, right: surface.width - 10, bottom: surface.height - 4 };
   if (whole.right <= whole.left) return undefined;
@@ -159,7 +153,7 @@ export function drawSpectra(canvas, spectra, { unit, inSamples, selection, notic
   drawFrequencyAxis(surface, upper, spectra.band, x, inSamples);
   if (spectra.range) {
     drawSpectrum(surface, upper, spectra, x, unit);
-    drawWaterfall(surface, lower, spectra, x);
+    drawWaterfall(surface, lower, spectra, x, hasRows);
   }
   if (selection) surface.within(whole, () => surface.fill({ ...whole, left: selection[0], right: selection[1] }, "#fff3"));
   return x;

@@ -7,7 +7,7 @@ const STAGES = { h2d: "H2D", compute: "Compute", d2h: "D2H" };
 const BUFFER_COLOURS = ["#4cc9f0", "#f5a84b", "#b0a4f5", "#4ade80", "#ff7ad9", "#f2e863"];
 /** The GPU times this many neighbours at a time. */
 const BURST = 8;
-const CUT_PIXELS = 10;
+const CUT_PIXELS = 6;
 
 const panel = document.querySelector("#timeline");
 const select = panel.querySelector("select");
@@ -55,16 +55,11 @@ function stack(bars) {
   for (const bar of bars) bar.tracks = ends.length;
 }
 
-function drawRun(surface, box, run, stages, step) {
+function drawRun(surface, box, run, stages) {
   const x = linearScale(run.begin, run.end, box.left, box.right);
   surface.fill(box, colour("plot"));
   for (const { begin, end, depth } of stretchesOf(run.bars)) {
     if (depth > 1) surface.fill({ ...box, left: x(begin), right: x(end) }, "#1d2a3b");
-  }
-  for (const time of ticks(0, run.end - run.begin, step)) {
-    const at = x(run.begin + time);
-    surface.fill({ left: at, right: at + 1, top: box.bottom, bottom: box.bottom + 4 }, colour("muted"));
-    if (time === 0 || at < box.right - 12) surface.text(time ? brief(time / 1e6, "s") : "0", at, box.bottom + 13);
   }
   const lane = (box.bottom - box.top) / stages.length;
   for (const { stage, slot, begin, end, track, tracks } of run.bars) {
@@ -72,6 +67,15 @@ function drawRun(surface, box, run, stages, step) {
     const top = box.top + lane * (stages.indexOf(stage) + 0.5) + height * (track - tracks / 2);
     const bar = { left: x(begin), right: Math.max(x(end) - 1, x(begin) + 1), top, bottom: top + height - 1 };
     surface.fill(bar, BUFFER_COLOURS[slot % BUFFER_COLOURS.length]);
+  }
+}
+
+/** Counts the time that is shown, so it stands still across a cut. */
+function drawTicks(surface, box, before, length, step) {
+  const x = linearScale(before, before + length, box.left, box.right);
+  for (const time of ticks(before, before + length, step)) {
+    surface.fill({ left: x(time), right: x(time) + 1, top: box.bottom, bottom: box.bottom + 4 }, colour("muted"));
+    if (x(time) < surface.width - 20) surface.text(time ? brief(time / 1e6, "s") : "0", x(time), box.bottom + 13);
   }
 }
 
@@ -89,9 +93,12 @@ function draw(runs) {
   const total = runs.reduce((sum, run) => sum + run.end - run.begin, 0);
   const pixels = box.right - box.left - CUT_PIXELS * (runs.length - 1);
   let { left } = box;
+  let before = 0;
   for (const run of runs) {
     const right = left + (pixels * (run.end - run.begin)) / total;
-    drawRun(surface, { ...box, left, right }, run, stages, roundStep(total, pixels / 50));
+    drawRun(surface, { ...box, left, right }, run, stages);
+    drawTicks(surface, { ...box, left, right }, before, run.end - run.begin, roundStep(total, pixels / 45));
+    before += run.end - run.begin;
     left = right + CUT_PIXELS;
   }
 }
