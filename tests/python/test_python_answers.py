@@ -114,12 +114,13 @@ def test_a_slow_subscriber_is_told_what_it_missed(zmq_client, local_daemon):
         stream = join(subscription, zmq_client, size=256, reply=False)
         stream.write(bytes(8 * 256))
         heard = [subscription.read(PATIENCE)]
-        for _ in range(64):
-            stream.write(bytes(8 * 256))
-        heard += iter(lambda: subscription.read(timeout=0.1), None)
-        stream.write(bytes(8 * 256), sample_index=2**40)
+        # More than the queues of both sides and of the kernel hold.
+        stream.write(bytes(64 << 20))
         while heard[-1].sample_index != 2**40:
-            heard.append(subscription.read(PATIENCE))
+            if (result := subscription.read(timeout=0.05)) is None:
+                stream.write(bytes(8 * 256), sample_index=2**40)
+            else:
+                heard.append(result)
     assert sum(result.missed for result in heard) == heard[-1].seq - heard[0].seq + 1 - len(heard) > 0
 
 
