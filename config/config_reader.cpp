@@ -117,9 +117,12 @@ SecurityConfig read_security(const YamlEntry& section) {
 BareSocketConfig read_bare_socket(const YamlEntry& section, const Names<2>& socket_types,
                                   Listeners& listeners) {
   BareSocketConfig socket;
-  for (const YamlEntry& entry : section.entries(Names<4>{"socket", "connect", "bind", "key"})) {
+  for (const YamlEntry& entry :
+       section.entries(Names<6>{"socket", "connect", "bind", "key", "tags", "item_bytes"})) {
     if (entry.key() == "socket") socket.broadcast = entry.parse(parse_choice, socket_types) == 1;
     if (entry.key() == "key") socket.key = entry.text();
+    if (entry.key() == "tags") socket.tags = entry.parse(parse_bool);
+    if (entry.key() == "item_bytes") socket.item_bytes = entry.parse(parse_bytes, 1, kGiB);
     if (entry.key() == "connect" || entry.key() == "bind") {
       if (!socket.endpoint.empty()) entry.refuse("connect and bind are both given; expected one of them");
       socket.bind = entry.key() == "bind";

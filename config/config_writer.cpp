@@ -18,6 +18,8 @@ YAML::Node bare_socket_node(const BareSocketConfig& socket, const Names<2>& sock
   node["socket"] = std::string(socket_types.at(socket.broadcast ? 1 : 0));
   node[socket.bind ? "bind" : "connect"] = socket.endpoint;
   if (!socket.key.empty()) node["key"] = socket.key;
+  node["tags"] = socket.tags;
+  if (socket.item_bytes) node["item_bytes"] = *socket.item_bytes;
   return node;
 }
 

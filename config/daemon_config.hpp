@@ -33,6 +33,10 @@ struct BareSocketConfig {
   std::string endpoint;
   /// The frame before each message of a broadcast; none if empty.
   std::string key;
+  /// Each message starts with GNU Radio's tag header.
+  bool tags = false;
+  /// What the header's offsets count. Empty: a source's samples, or a sink's rows.
+  std::optional<std::uint64_t> item_bytes;
 };
 
 struct PipelineConfig {

@@ -16,6 +16,7 @@ add_library(fftd_server STATIC
   router_transport.cpp
   shm_session.cpp
   shm_transport.cpp
+  source_decoder.cpp
   statistics.cpp
   stream_host.cpp
   zmq_sockets.cpp

@@ -2,7 +2,31 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
+
 namespace fftd::server {
+namespace {
+
+/// A bound source takes messages this large even if `max_block_bytes` is small, and splits them.
+constexpr std::uint64_t kLeastMessageLimit = 16 * kMiB;
+
+/// A header and its rows must be one frame, which takes a copy. The loan lasts until that has left, so that a
+/// slow peer still holds up the stream.
+zmq::message_t copy_behind(std::string_view header, RowLoan rows) {
+  struct Copy {
+    std::string bytes;
+    RowLoan rows;
+  };
+  auto copy = std::make_unique<Copy>();
+  std::string& bytes = copy->bytes;
+  bytes.reserve(header.size() + rows.bytes.size());
+  bytes.append(header).append(reinterpret_cast<const char*>(rows.bytes.data()), rows.bytes.size());
+  copy->rows = std::move(rows);
+  return {bytes.data(), bytes.size(), [](void*, void* sent) { delete static_cast<Copy*>(sent); },
+          copy.release()};
+}
+
+}  // namespace
 
 class BarePipeline::Sender final : public StreamListener {
  public:
@@ -34,17 +58,22 @@ BarePipeline::BarePipeline(std::string name, const PipelineConfig& config, zmq::
       statistics_(statistics),
       source_(
           make_socket(context, source_config_.broadcast ? zmq::socket_type::sub : zmq::socket_type::pull)),
-      readable_(loop.watch_socket(source_.handle())) {
+      readable_(loop.watch_socket(source_.handle())),
+      decoder_(name_, source_config_, config.settings, limits.max_block_bytes) {
   source_.set(zmq::sockopt::rcvhwm, 64);
   if (source_config_.broadcast) source_.set(zmq::sockopt::subscribe, source_config_.key);
   // A connecting socket that met this limit would never reconnect.
-  if (source_config_.bind)
-    source_.set(zmq::sockopt::maxmsgsize, static_cast<std::int64_t>(2 * limits.max_block_bytes));
+  if (source_config_.bind) {
+    const std::uint64_t most_bytes = std::max(2 * limits.max_block_bytes, kLeastMessageLimit);
+    source_.set(zmq::sockopt::maxmsgsize, static_cast<std::int64_t>(most_bytes));
+  }
   attach(source_, source_config_, "source");
 
   // A sink's queue has no limit of its own: its rows are on loan, so a slow peer holds up the stream.
+  // `immediate` keeps it from queueing for a peer that has gone.
   if (sink_config_.broadcast) {
-    attach(pub_sink_.emplace(context, loop, 0).socket(), sink_config_, "sink");
+    pub_sink_.emplace(context, loop, 0).socket().set(zmq::sockopt::immediate, true);
+    attach(pub_sink_->socket(), sink_config_, "sink");
   } else if (config.sink) {
     push_sink_ = make_socket(context, zmq::socket_type::push);
     push_sink_.set(zmq::sockopt::sndhwm, 0);
@@ -72,48 +101,62 @@ bool BarePipeline::turn(TimePoint) {
   const bool open = stream_ != nullptr && !stream_->close_reason();
   std::size_t count = 0;
   for (std::uint64_t bytes = 0; open && count < kMostMessagesPerTurn && bytes < kMostBytesPerTurn; ++count) {
-    if (!held_ && !receive()) break;
-    if (!held_) continue;
+    if (held_.empty() && !receive()) break;
+    if (held_.empty()) continue;
     const std::uint64_t waiting = stream_->unacknowledged_bytes();
-    if (waiting > 0 && waiting + held_->bytes > stream_->window_bytes()) break;
-    bytes += held_->bytes;
-    try {
-      stream_->push(std::move(*held_));
-    } catch (const Error& error) {
-      statistics_.reject(error, "the source of " + name_);
-    }
-    held_.reset();
+    if (waiting > 0 && waiting + held_.front().bytes > stream_->window_bytes()) break;
+    bytes += held_.front().bytes;
+    push(std::move(held_.front()));
+    held_.pop_front();
   }
-  readable_->enabled = open && !held_;
+  readable_->enabled = open && held_.empty();
   return count > 0;
 }
 
 /// False if no message has come. One that is not for this pipeline leaves `held_` empty.
 bool BarePipeline::receive() {
   if (!try_receive(source_, frames_)) return false;
-  const std::string& key = source_config_.key;
-  if (frames_.size() != (key.empty() ? 1 : 2)) {
-    statistics_.reject({ErrorCode::bad_message,
-                        fmt::format("the message has {} frames; expected {}, so check the key at both ends",
-                                    frames_.size(), key.empty() ? "samples alone" : "a key and samples")},
-                       "the source of " + name_);
-  } else if (key.empty() || frames_.front().to_string_view() == key) {
-    // SUB matches by prefix, so `ch1` is also sent `ch10`.
-    const auto samples = std::make_shared<zmq::message_t>(std::move(frames_.back()));
-    held_ = Block{samples->size(), samples->data<std::byte>(), samples, {}, Clock::now()};
+  try {
+    decoder_.decode(frames_, held_);
+  } catch (const Error& error) {
+    statistics_.reject(error, "the source of " + name_);
   }
   return true;
 }
 
-void BarePipeline::send_rows(const ResultInfo& info, RowLoan rows) {
-  bool sent = false;
-  if (!pub_sink_) {
-    sent = send_frame(push_sink_, lend_to_zmq(std::move(rows)), false);
-  } else if (pub_sink_->has_listener(sink_config_.key)) {
-    if (!sink_config_.key.empty()) send_frame(pub_sink_->socket(), zmq::message_t(sink_config_.key), true);
-    sent = send_frame(pub_sink_->socket(), lend_to_zmq(std::move(rows)), false);
+void BarePipeline::push(Block block) {
+  try {
+    block.data != nullptr ? stream_->push(std::move(block)) : stream_->refuse(block.bytes, block.loaded);
+  } catch (const Error& error) {
+    statistics_.reject(error, "the source of " + name_);
   }
-  if (!sent) statistics_.pipelines[name_].counts.discarded_rows += info.rows;
+}
+
+void BarePipeline::send_rows(const ResultInfo& info, RowLoan rows) {
+  if (rows.bytes.empty()) return;
+  const std::uint64_t row_bytes = rows.bytes.size() / info.rows;
+  const std::uint64_t item_bytes = sink_config_.item_bytes.value_or(row_bytes);
+  // Part of an item would stop a GNU Radio source for good.
+  const bool odd = row_bytes % item_bytes != 0;
+  if (!std::exchange(discarding_odd_rows_, odd) && odd) {
+    spdlog::warn("the sink of {} discards rows of {} bytes, since its item_bytes is {}", name_, row_bytes,
+                 item_bytes);
+  }
+  const std::uint64_t offset = std::exchange(items_out_, items_out_ + rows.bytes.size() / item_bytes);
+  const bool complex_input = stream_->settings().transform.format.complex;
+  const std::string header = sink_config_.tags ? gnuradio::write_header(offset, info, complex_input) : "";
+  if (odd || !try_to_send(header, std::move(rows))) {
+    statistics_.pipelines[name_].counts.discarded_rows += info.rows;
+  }
+}
+
+/// False if the sink has no peer.
+bool BarePipeline::try_to_send(std::string_view header, RowLoan rows) {
+  if (pub_sink_ && !pub_sink_->has_listener(sink_config_.key)) return false;
+  zmq::socket_t& socket = pub_sink_ ? pub_sink_->socket() : push_sink_;
+  if (!sink_config_.key.empty()) send_frame(socket, zmq::message_t(sink_config_.key), true);
+  return send_frame(
+      socket, header.empty() ? lend_to_zmq(std::move(rows)) : copy_behind(header, std::move(rows)), false);
 }
 
 }  // namespace fftd::server

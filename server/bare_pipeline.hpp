@@ -1,5 +1,6 @@
 #pragma once
 
+#include "server/source_decoder.hpp"
 #include "server/stream_host.hpp"
 #include "server/transport.hpp"
 
@@ -21,7 +22,9 @@ class BarePipeline final : public Transport {
 
   void attach(zmq::socket_t& socket, const BareSocketConfig& config, std::string_view role) const;
   bool receive();
+  void push(Block block);
   void send_rows(const ResultInfo& info, RowLoan rows);
+  bool try_to_send(std::string_view header, RowLoan rows);
 
   const std::string name_;
   const BareSocketConfig source_config_;
@@ -36,8 +39,12 @@ class BarePipeline final : public Transport {
   bool opened_ = false;
   std::optional<Error> open_failure_;
   std::vector<zmq::message_t> frames_;
+  SourceDecoder decoder_;
   /// Read, and waiting for room in the stream's window.
-  std::optional<Block> held_;
+  std::deque<Block> held_;
+  /// The sink's next offset. Discarded rows count too, so that a peer can see the hole.
+  std::uint64_t items_out_ = 0;
+  bool discarding_odd_rows_ = false;
 };
 
 }  // namespace fftd::server
