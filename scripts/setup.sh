@@ -5,7 +5,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=$root/.venv
 
 # CUDA's packages install nvcc there, and leave it off the PATH.
-export PATH=$venv/bin:$PATH:/usr/local/cuda/bin
+export PATH=$venv/bin:$PATH:$venv/debian/usr/bin:$venv/debian/usr/sbin:/usr/local/cuda/bin
 
 apt_get() {
   local sudo=()
@@ -42,14 +42,21 @@ install_python_tools() {
   cp "$root/scripts/requirements.txt" "$venv/"
 }
 
-# Older releases have promtool only inside the server's package, which would start that server if installed.
-unpack_promtool() (
-  command -v promtool >/dev/null && return
+# Installing the servers would start them, and all of GNU Radio is 450 MB. So these packages are unpacked into
+# .venv/debian, and only those of their dependencies that the tests use are installed.
+unpack_test_programs() (
+  local packages=(gnuradio haproxy prometheus) needed file
+  local used='promtool|liblua|libopentracing|libgnuradio-(analog|filter|network|pdu|zeromq)|python3-(mako|numpy|yaml|zmq)$'
+  [[ -d $venv/debian ]] || ! command -v apt-get >/dev/null && return
+  echo "Unpacking ${packages[*]} into .venv" >&2
   refresh_package_index
-  mkdir -p "$venv/promtool" && cd "$venv/promtool" || return
-  apt-get -qq download promtool 2>/dev/null || apt-get -qq download prometheus
-  dpkg-deb --fsys-tarfile ./*.deb | tar -x -C "$venv/bin" --strip-components=3 ./usr/bin/promtool
-  rm -r "$venv/promtool"
+  mapfile -t needed < <(apt-cache depends --important "${packages[@]}" | grep -oP "Depends: \K($used).*")
+  apt_get install -y --no-install-recommends --no-upgrade "${needed[@]}"
+  cd "$(mktemp -dp "$venv")" || return
+  apt-get -qq -o APT::Sandbox::User="$(id -un)" download "${packages[@]}"
+  for file in ./*.deb; do dpkg-deb --extract "$file" debian; done
+  mv debian "$venv/"
+  rm -r "$PWD"
 )
 
 # Arguments go to CMake. A new folder gets a unity build, which is far quicker from nothing.

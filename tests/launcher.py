@@ -3,12 +3,15 @@
 import json
 import os
 import re
+import secrets
 import shlex
+import socket
 import subprocess
 import threading
 import time
 import urllib.error
 import urllib.request
+from contextlib import suppress
 from pathlib import Path
 from signal import SIGKILL, SIGTERM
 
@@ -34,6 +37,18 @@ def eventually(condition, seconds=PATIENCE):
         assert time.monotonic() < end, f"still false after {seconds} s"
         time.sleep(0.01)
     return value
+
+
+def free_port():
+    """For a program that must be told its port. It lies below those that outgoing connections are given."""
+    while True:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", 10000 + secrets.randbelow(22000)))
+            return probe.getsockname()[1]
+
+
+def free_endpoint():
+    return f"tcp://127.0.0.1:{free_port()}"
 
 
 def descendants(pid):

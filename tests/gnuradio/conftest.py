@@ -18,7 +18,11 @@ def start_radio(start_daemon):
         def start(source=None, sink=None, backend="cpu", limits=None, **settings):
             pipeline = {"size": 64, "source": placed(source or {})} | settings
             pipeline |= {} if sink is None else {"sink": placed(sink)}
-            config = {"engine": {"backend": backend}, "limits": limits or {}, "pipelines": {"radio": pipeline}}
+            config = {
+                "engine": {"backend": backend},
+                "limits": limits or {},
+                "pipelines": {"radio": pipeline},
+            }
             radio = Radio(start_daemon(config))
             running.enter_context(radio.subscriber)
             return radio

@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 import pmt
 import yaml
-from gnuradio import blocks, fft, gr, zeromq
 from gnuradio.grc.core.platform import Platform
+
+from gnuradio import blocks, fft, gr, zeromq
 
 running = {}
 numbers = itertools.count()
@@ -108,7 +109,11 @@ def start_example(text, folder, rows_file):
     file = Path(folder, "example.grc")
     file.write_text(yaml.safe_dump(example))
     platform = Platform(name="test", prefs=gr.prefs(), version=gr.version())
-    platform.build_library()
+    # Reading every block's description would take seconds.
+    library = Path(gr.__file__).parents[5] / "share/gnuradio/grc/blocks"
+    needed = {f"{block['id']}.block" for block in example["blocks"]}
+    needed |= {"options.block", "stream.domain", "message.domain"}
+    platform.build_library([str(library / f"{name}.yml") for name in needed])
     _, script = platform.load_and_generate_flow_graph(str(file), folder)
     graph = runpy.run_path(script)[example["options"]["parameters"]["id"]]()
     graph.start()

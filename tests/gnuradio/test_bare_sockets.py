@@ -5,18 +5,18 @@ import pytest
 import zmq
 
 from launcher import eventually, free_endpoint
-from reference import assert_rows, noise, random_samples
+from reference import assert_close, assert_rows, noise, random_samples, rows
 from tag_headers import parse, real, rx_time, tagged
 from wire import SLOW_READER
 
 
 def receive_rows(socket, count, size=64, key=None):
-    rows = []
-    while len(rows) < count:
+    received = []
+    while len(received) < count:
         *keys, frame = socket.recv_multipart()
         assert keys == ([key] if key else [])
-        rows.extend(np.frombuffer(frame, "<c8").reshape(-1, 1, size))
-    return np.array(rows)
+        received.extend(np.frombuffer(frame, "<c8").reshape(-1, 1, size))
+    return np.array(received)
 
 
 def join_sink(radio, receiver, send_a_frame):
@@ -134,11 +134,11 @@ def test_a_sinks_header_counts_rows_and_describes_them(start_radio, peer, backen
     radio = start_radio({"tags": True}, {"tags": True} | item_bytes, backend, sample_rate=1e6, **settings)
     sender, receiver = peer(zmq.PUSH, radio.source), peer(zmq.PULL, radio.sink)
     signal = noise(128)
-    rows = join_sink(radio, receiver, lambda n: sender.send(tagged(n * 128, signal)))
+    sent = join_sink(radio, receiver, lambda n: sender.send(tagged(n * 128, signal)))
     at = 2**40
     sender.send(tagged(at, signal, (at, "rx_freq", real(5.8e9)), (at, "rx_time", rx_time(1700000000, 0.25))))
     offset, tags, items = parse(receiver.recv())
-    assert offset == rows * items_per_row
+    assert offset == sent * items_per_row
     assert tags == {
         "sample_index": at,
         "row_step": 128,
@@ -159,3 +159,17 @@ def test_a_sink_never_sends_part_of_an_item(start_radio, peer):
     radio.daemon.wait_for_log("discards rows of 512 bytes, since its item_bytes is 1000")
     eventually(lambda: radio.count("discarded_rows") == 2)
     assert not receiver.poll(0)
+
+
+def test_a_sink_follows_a_band_through_retunes(start_radio, peer, backend):
+    band = {"band": [96, 104], "sample_rate": 64, "center_frequency": 100}
+    radio = start_radio({"tags": True}, {"tags": True}, backend, **band)
+    sender, receiver, signal = peer(zmq.PUSH, radio.source), peer(zmq.PULL, radio.sink), noise(192)
+    at = 64 * join_sink(radio, receiver, lambda n: sender.send(tagged(n * 64, signal[:64])))
+    # The band lies off the spectrum, then across its edge, then within it.
+    retunes = [(at + 64 * n, "rx_freq", real(frequency)) for n, frequency in enumerate([500, 70, 100])]
+    sender.send(tagged(at, signal, *retunes))
+    for n, bins, middle in [(1, slice(58, 64), 99), (2, slice(28, 37), 100)]:
+        _, tags, items = parse(receiver.recv())
+        assert (tags["sample_index"], tags["frequency_start"], tags["rx_freq"]) == (at + 64 * n, 96, middle)
+        assert_close(np.frombuffer(items, "<c8")[None], rows(signal, 64, shift=True)[n, :, bins])

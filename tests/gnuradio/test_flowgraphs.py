@@ -12,7 +12,8 @@ import pytest
 from launcher import PATIENCE, ROOT, eventually, free_endpoint
 from reference import assert_close, assert_rows, noise, random_samples
 
-UNPACKED = ROOT / ".venv/gnuradio/usr"
+# Where scripts/test unpacks it. One that is installed serves as well.
+UNPACKED = ROOT / ".venv/debian/usr/lib/python3/dist-packages"
 # GNU Radio's FFT is single precision too, and so are its windows.
 BOUND = 2e-6
 LIKE_FFT_VCC = {"size": 256, "window": "blackmanharris", "window_symmetric": True, "shift": True}
@@ -23,8 +24,7 @@ def gnuradio_process(tmp_path_factory):
     ours, theirs = Pipe()
     environment = {
         "HOME": str(tmp_path_factory.mktemp("home")),
-        "PYTHONPATH": str(UNPACKED / "lib/python3/dist-packages"),
-        "GRC_BLOCKS_PATH": str(UNPACKED / "share/gnuradio/grc/blocks"),
+        "PYTHONPATH": str(UNPACKED),
     }
     command = ["/usr/bin/python3", Path(__file__).with_name("flowgraphs.py"), str(theirs.fileno())]
     with subprocess.Popen(command, pass_fds=[theirs.fileno()], env=os.environ | environment) as process:
@@ -148,7 +148,9 @@ def test_pass_tags_at_one_end_only(start_radio, gnuradio, pass_tags):
     inward, signal = free_endpoint(), noise(64)
     radio = start_radio({"connect": inward, "tags": not pass_tags})
     sender = gnuradio("send", signal.tobytes(), "push", inward, pass_tags)
-    radio.daemon.wait_for_log(f"pass_tags mismatch.*turn the sender's pass_tags {'off' if pass_tags else 'on'}")
+    radio.daemon.wait_for_log(
+        f"pass_tags mismatch.*turn the sender's pass_tags {'off' if pass_tags else 'on'}"
+    )
     assert (radio.rejected, radio.count("rows")) == (1, 0)
     gnuradio("stop", sender)
     gnuradio("send", signal.tobytes(), "push", inward, not pass_tags)

@@ -1,6 +1,7 @@
 """A source with `tags: true`, fed headers that are made here or were captured from GNU Radio 3.10.5."""
 
 import struct
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -63,7 +64,7 @@ def test_lost_messages_leave_exact_gaps(start_radio, peer, backend, item_bytes):
     items = len(data) // item_bytes
     cuts = [*np.sort(rng.choice(items * 9 // 10, 60, replace=False)).tolist(), items]
     arrived = np.zeros(len(data), bool)
-    for start, end in zip(cuts, cuts[1:], strict=False):
+    for start, end in pairwise(cuts):
         if end == items or rng.random() < 0.7:
             sender.send(tagged(start, data[start * item_bytes : end * item_bytes]))
             arrived[start * item_bytes : end * item_bytes] = True
@@ -73,7 +74,7 @@ def test_lost_messages_leave_exact_gaps(start_radio, peer, backend, item_bytes):
     starts = [index for start, end in runs for index in range(start, end - 15, 16)]
     assert radio.wait_for_rows(len(starts)).row_indices == starts
     assert_rows(radio.rows, [signal[index : index + 16] for index in starts], size=16)
-    gaps = [(end, start - end, "source") for (_, end), (start, _) in zip(runs, runs[1:], strict=False)]
+    gaps = [(end, start - end, "source") for (_, end), (start, _) in pairwise(runs)]
     assert radio.gaps == gaps
     assert radio.count("dropped_samples", reason="source") == sum(samples for _, samples, _ in gaps) > 0
 
