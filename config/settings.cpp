@@ -207,6 +207,7 @@ const SettingDefinition& definition_of(const std::string& name) {
   const auto* found = std::ranges::find(kDefinitions, name, &SettingDefinition::name);
   if (found != kDefinitions.end()) return *found;
   std::vector<Text> names;
+  names.reserve(std::size(kDefinitions));
   for (const SettingDefinition& definition : kDefinitions) names.push_back(definition.name);
   throw BadSetting(
       name, fmt::format("{} is no setting; expected one of {}", printable(name), fmt::join(names, ", ")));

@@ -47,7 +47,7 @@ std::filesystem::path wisdom_folder() {
 
 template <class Real>
 void load_wisdom_once() {
-  [[maybe_unused]] static const bool kLoaded =
+  [[maybe_unused]] static const bool loaded =
       !wisdom_folder().empty() &&
       Fftw<Real>::kImportWisdom((wisdom_folder() / Fftw<Real>::kWisdomFile).c_str());
 }

@@ -56,11 +56,8 @@ struct PackedResult {
 
 /// A result, or a piece of any other header of the wire protocol, as JSON.
 struct alignas(64) Notice {
-  enum class Kind : std::uint32_t {
-    result,
-    text_goes_on,
-    text_ends
-  };  // NOLINT(performance-enum-size): the layout
+  // NOLINTNEXTLINE(performance-enum-size): the layout
+  enum class Kind : std::uint32_t { result, text_goes_on, text_ends };
 
   Kind kind;
   std::uint32_t text_bytes;

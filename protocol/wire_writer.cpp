@@ -10,9 +10,11 @@
 namespace fftd::wire {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
-std::string dump(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+std::string dump(const OrderedJson& value) {
+  return value.dump(-1, ' ', false, OrderedJson::error_handler_t::replace);
+}
 
 template <class Number>
 void append_if_known(std::string& header, std::string_view key, const std::optional<Number>& value) {
@@ -23,7 +25,7 @@ void append_if_known(std::string& header, std::string_view key, const std::optio
 
 std::string encode_request(const Request& request) {
   if (request.op == Op::open) {
-    Json header{
+    OrderedJson header{
         {"op", "open"}, {"stream", request.stream}, {"version", kVersion}, {"settings", request.settings}};
     if (!request.pipeline.empty()) header["pipeline"] = request.pipeline;
     if (request.layout != 0) header.update({{"layout", request.layout}, {"ring_bytes", request.ring_bytes}});
@@ -39,7 +41,7 @@ std::string encode_request(const Request& request) {
 }
 
 std::string encode_settings(const Settings& settings) {
-  Json object;
+  OrderedJson object;
   for (const SettingDefinition& definition : setting_definitions()) {
     if (definition.name == "overlap") continue;
     std::visit(
@@ -118,23 +120,23 @@ std::string encode_gap(std::string_view stream, const Gap& gap) {
 
 std::string encode_closed(std::string_view stream, const Closed& closed) {
   const Totals& totals = closed.totals;
-  Json header{{"op", "closed"},
-              {"stream", stream},
-              {"reason", name_of(closed.reason)},
-              {"samples_in", totals.samples_in},
-              {"samples_unused", totals.samples_unused},
-              {"samples_dropped", totals.samples_dropped},
-              {"rows_out", totals.rows_out},
-              {"samples_clipped", totals.samples_clipped}};
+  OrderedJson header{{"op", "closed"},
+                     {"stream", stream},
+                     {"reason", name_of(closed.reason)},
+                     {"samples_in", totals.samples_in},
+                     {"samples_unused", totals.samples_unused},
+                     {"samples_dropped", totals.samples_dropped},
+                     {"rows_out", totals.rows_out},
+                     {"samples_clipped", totals.samples_clipped}};
   if (totals.trailing_bytes > 0) header["trailing_bytes"] = totals.trailing_bytes;
   return dump(header);
 }
 
 std::string encode_error(std::string_view stream, std::string_view refused_op, const Error& error) {
-  Json header{{"op", "error"}};
+  OrderedJson header{{"op", "error"}};
   if (!stream.empty()) header["stream"] = stream;
   header["code"] = name_of(error.code());
-  header["refused"] = refused_op.empty() ? Json() : Json(refused_op);
+  header["refused"] = refused_op.empty() ? OrderedJson() : OrderedJson(refused_op);
   header["message"] = error.what();
   return dump(header);
 }

@@ -44,8 +44,10 @@ class Daemon::Parts {
     if (listening_.monitor) {
       monitor_.emplace(
           *listening_.monitor, phase_,
-          [this](auto receive) { loop_.post([=, this] { receive(snapshot()); }); },
-          [this](std::uint64_t id, auto receive) { loop_.post([=, this] { receive(host_->tap(id)); }); });
+          [this](const auto& receive) { loop_.post([=, this] { receive(snapshot()); }); },
+          [this](std::uint64_t id, const auto& receive) {
+            loop_.post([=, this] { receive(host_->tap(id)); });
+          });
       listening_.monitor = monitor_->address();
     }
     Backends backends = Backends::load({config_.engine, host_memory_, gpu_memory_, waker_});

@@ -36,8 +36,7 @@ void LatencyCounts::add(std::int64_t nanoseconds) {
 
 void LatencyCounts::add(const LatencyCounts& other) {
   buckets_.resize(std::max(buckets_.size(), other.buckets_.size()));
-  std::transform(other.buckets_.begin(), other.buckets_.end(), buckets_.begin(), buckets_.begin(),
-                 std::plus());
+  std::ranges::transform(other.buckets_, buckets_, buckets_.begin(), std::plus());
   count_ += other.count_;
   max_ = std::max(max_, other.max_);
 }

@@ -158,6 +158,7 @@ Settings StreamHost::resolve(const wire::Request& request) const {
     const auto pipeline = config_.pipelines.find(request.pipeline);
     if (pipeline == config_.pipelines.end()) {
       std::vector<std::string_view> names;
+      names.reserve(config_.pipelines.size());
       for (const auto& [name, unused] : config_.pipelines) names.emplace_back(name);
       const Expected expected(names.empty() ? "none, since this daemon has no named pipelines"
                                             : fmt::format("one of {}", fmt::join(names, ", ")));

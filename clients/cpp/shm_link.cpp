@@ -81,6 +81,7 @@ bool ShmLink::serve_or_sleep(TimePoint idle_since, TimePoint latest) {
     return false;
   }
   std::vector<pollfd> sockets;
+  sockets.reserve(streams_.size());
   for (ShmStream* stream : streams_) sockets.push_back({stream->prepare_to_sleep(), POLLIN, 0});
   const bool served = serve();
   if (!served) wait_until_readable(sockets, latest);

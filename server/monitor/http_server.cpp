@@ -68,7 +68,7 @@ class Session : public std::enable_shared_from_this<Session> {
     const std::string path = target.substr(0, target.find('?'));
     handler_({.path = path,
               .query = target.substr(std::min(path.size() + 1, target.size())),
-              .respond = [=, self = shared_from_this()](auto render) {
+              .respond = [=, self = shared_from_this()](const auto& render) {
                 asio::post(self->socket_.get_executor(), [=] { self->write(render(), head, keep_alive); });
               }});
   }
