@@ -131,7 +131,7 @@ class Stream:
 
     def wait(self, condition):
         while not condition():
-            self.connection.expect("ack", "result", "gap", "events", "closed")
+            self.connection.expect("ack", "result", "examined", "gap", "events", "closed")
         return self
 
     def wait_for_rows(self, count):

@@ -46,6 +46,27 @@ pipelines:
     overflow: drop
     deadline: 20ms
 
+  # An RTL-SDR as a sentry: a filter bank over the FM band, that tells of new carriers and sends no rows.
+  sentry:
+    format: cu8
+    unsigned_zero: 127.4
+    remove_dc: true
+    swap_iq: false
+    gain_db: -42.5
+    sample_rate: 2.4e6
+    center_frequency: 100e6
+    size: 1024
+    taps: 8
+    window: hann
+    output: power
+    average: 100
+    band: [99e6, 101e6]
+    pool: 1
+    detect: 10
+    detect_bins: 64
+    max_events: 16
+    rows: false
+
   # Bare samples in and bare rows out, as GNU Radio's ZeroMQ blocks carry them.
   radio:
     size: 4096

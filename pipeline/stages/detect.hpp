@@ -95,7 +95,14 @@ class PeakFinder {
     }
 
     [[nodiscard]] FFTD_INLINE double median() const {
-      return (ranked((count - 1) / 2) + ranked(count / 2)) / 2;
+      const double lower = ranked((count - 1) / 2);
+      double next = HUGE_VAL;
+      std::uint32_t not_above = 0;
+      for (std::uint32_t i = 0; i < count; ++i) {
+        not_above += at(i) <= lower ? 1 : 0;
+        if (at(i) > lower && at(i) < next) next = at(i);
+      }
+      return not_above > count / 2 ? lower : (lower + next) / 2;
     }
 
     const double* first;

@@ -1,0 +1,20 @@
+# Turns CUDA on where its toolkit is installed. Green contexts came with 12.5.
+find_package(CUDAToolkit 12.5 QUIET)
+if(NOT CUDAToolkit_FOUND)
+  message(NOTICE "Found no CUDA Toolkit 12.5 or later, so only the CPU back end is built.")
+  return()
+endif()
+
+set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE} CACHE FILEPATH "The CUDA compiler")
+# Later cards compile the last of these when they first load it.
+set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90 CACHE STRING "The cards to build for")
+set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+enable_language(CUDA)
+set(CMAKE_CUDA_FLAGS_RELEASE -O2)
+# CMake learnt to ask nvcc for C++20 only in 3.25.2.
+set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-lineinfo>")
+if(FFTD_WERROR)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>")
+endif()

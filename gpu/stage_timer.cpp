@@ -1,0 +1,61 @@
+#include "gpu/stage_timer.hpp"
+
+#include <algorithm>
+
+namespace fftd::gpu {
+namespace {
+
+constexpr auto kBetweenBursts = std::chrono::milliseconds(250);
+constexpr unsigned kBurstBatches = 8;
+
+}  // namespace
+
+StageTimer::StageTimer(const Device& device, std::size_t slots)
+    : slots_(slots), idle_stream_(device.make_stream()) {}
+
+bool StageTimer::choose(std::size_t slot, const Batch& batch, TimePoint now) {
+  if (batch.alone) left_in_burst_ = 0;
+  if (now - origin_time_ >= kBetweenBursts && std::ranges::none_of(slots_, &Slot::timed)) {
+    record(origin_, idle_stream_.get());
+    origin_time_ = now;
+    left_in_burst_ = kBurstBatches;
+  }
+  if (left_in_burst_ == 0) return false;
+  --left_in_burst_;
+  for (Span& span : slots_[slot].stages) span.recorded = false;
+  return slots_[slot].timed = true;
+}
+
+void StageTimer::begin(std::size_t slot, Stage stage, cudaStream_t cuda_stream) {
+  if (slots_[slot].timed) record(slots_[slot].stages.at(static_cast<std::size_t>(stage)).begin, cuda_stream);
+}
+
+void StageTimer::end(std::size_t slot, Stage stage, cudaStream_t cuda_stream) {
+  if (!slots_[slot].timed) return;
+  Span& span = slots_[slot].stages.at(static_cast<std::size_t>(stage));
+  record(span.end, cuda_stream);
+  span.recorded = true;
+}
+
+bool StageTimer::collect(std::size_t slot, StageTimes& times) {
+  if (!slots_[slot].timed) return true;
+  const auto& stages = slots_[slot].stages;
+  const auto pending = [](const Span& span) { return span.recorded && !has_happened(span.end); };
+  if (!has_happened(origin_) || std::ranges::any_of(stages, pending)) return false;
+  times = {interval_of(stages[0]), interval_of(stages[1]), interval_of(stages[2])};
+  slots_[slot].timed = false;
+  return true;
+}
+
+std::optional<Interval> StageTimer::interval_of(const Span& span) const {
+  if (!span.recorded) return std::nullopt;
+  const auto time_of = [&](const CudaEvent& event) {
+    float milliseconds = 0;
+    check(cudaEventElapsedTime(&milliseconds, origin_.get(), event.get()), "time a stage");
+    return origin_time_ +
+           std::chrono::round<Clock::duration>(std::chrono::duration<double, std::milli>(milliseconds));
+  };
+  return Interval{time_of(span.begin), time_of(span.end)};
+}
+
+}  // namespace fftd::gpu

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "gpu/device.hpp"
+#include "pipeline/backend.hpp"
+
+namespace fftd::gpu {
+
+enum class Stage : std::uint8_t { h2d, compute, d2h };
+
+/// Times the stages of a sample of batches, since timing costs a lone block a third more. Under load it
+/// takes neighbours, whose overlap then shows. It belongs to the data thread.
+class StageTimer {
+ public:
+  StageTimer(const Device& device, std::size_t slots);
+
+  /// Whether the batch that goes into `slot` is timed. The other calls do nothing for one that is not.
+  bool choose(std::size_t slot, const Batch& batch, TimePoint now);
+  void begin(std::size_t slot, Stage stage, cudaStream_t cuda_stream);
+  void end(std::size_t slot, Stage stage, cudaStream_t cuda_stream);
+  /// False until the card has passed all the slot's events.
+  bool collect(std::size_t slot, StageTimes& times);
+
+ private:
+  struct Span {
+    CudaEvent begin = make_event(cudaEventDefault);
+    CudaEvent end = make_event(cudaEventDefault);
+    bool recorded = false;
+  };
+  struct Slot {
+    std::array<Span, 3> stages;
+    bool timed = false;
+  };
+
+  [[nodiscard]] std::optional<Interval> interval_of(const Span& span) const;
+
+  std::vector<Slot> slots_;
+  /// Recorded on an idle CUDA stream, so that it ties the card's clock to the host's.
+  CudaStream idle_stream_;
+  CudaEvent origin_ = make_event(cudaEventDefault);
+  TimePoint origin_time_;
+  unsigned left_in_burst_ = 0;
+};
+
+}  // namespace fftd::gpu
