@@ -20,3 +20,5 @@ add_test(NAME engine COMMAND fftd_tests --gtest_filter=-*/cpu*:*/gpu*)
 add_test(NAME on_cpu COMMAND fftd_tests --gtest_filter=*/cpu*)
 add_test(NAME on_gpu COMMAND fftd_tests --gtest_filter=*/gpu*)
 set_tests_properties(on_gpu PROPERTIES SKIP_REGULAR_EXPRESSION "no GPU: ")
+
+add_library(faulty_gpu MODULE files/faulty_gpu.cpp)

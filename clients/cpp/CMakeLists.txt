@@ -16,3 +16,9 @@ set_target_properties(fftd_client PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+if(FFTD_TESTS)
+  add_executable(find_tone examples/find_tone.cpp)
+  target_link_libraries(find_tone PRIVATE fftd::client)
+  set_target_properties(find_tone PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+endif()

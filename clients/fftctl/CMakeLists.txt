@@ -1,12 +1,20 @@
 pkg_check_modules(ARCHIVE REQUIRED IMPORTED_TARGET libarchive)
 pkg_check_modules(CAIRO REQUIRED IMPORTED_TARGET cairo)
+pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
 pkg_check_modules(SNDFILE REQUIRED IMPORTED_TARGET sndfile)
 
 add_executable(fftctl
   command_line.cpp
   connection.cpp
+  demo/demo.cpp
+  demo/scene.cpp
+  demo/serve.cpp
+  doctor/doctor.cpp
+  doctor/remedies.cpp
+  doctor/self_test.cpp
   file_report.cpp
   file_settings.cpp
+  http_get.cpp
   interruption.cpp
   json_lines.cpp
   main.cpp
@@ -32,8 +40,10 @@ add_executable(fftctl
   recordings/wav.cpp
   send.cpp
   spectrum.cpp
+  status.cpp
   terminal/live_view.cpp
   terminal/progress_bar.cpp
+  terminal/style.cpp
   terminal/terminal.cpp
   terminal/text_plot.cpp
   terminal/units.cpp
@@ -48,6 +58,7 @@ target_link_libraries(fftctl PRIVATE
   nlohmann_json::nlohmann_json
   PkgConfig::ARCHIVE
   PkgConfig::CAIRO
+  PkgConfig::CURL
   PkgConfig::SNDFILE
   spdlog::spdlog
 )

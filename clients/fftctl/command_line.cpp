@@ -10,9 +10,12 @@
 #include <string>
 #include <vector>
 
+#include "clients/fftctl/demo/demo.hpp"
+#include "clients/fftctl/doctor/doctor.hpp"
 #include "clients/fftctl/errors.hpp"
 #include "clients/fftctl/send.hpp"
 #include "clients/fftctl/spectrum.hpp"
+#include "clients/fftctl/status.hpp"
 #include "clients/fftctl/watch.hpp"
 #include "config/settings.hpp"
 
@@ -102,6 +105,39 @@ void add_input(CLI::App& command, InputOptions& input) {
   add_setting_flags(command, input.flags);
 }
 
+void add_backend_choice(CLI::App& command, BackendChoice& backend, const std::string& help) {
+  const auto keep = [&backend](const std::string& text) {
+    backend = resolve_settings({{"backend", text}}).backend.value_or(backend);
+  };
+  command.add_option_function<std::string>("--backend", keep, help)->type_name("auto|gpu|cpu");
+}
+
+void add_demo(CommandLine& line) {
+  auto [command, options] = line.add("demo", "See a first spectrum, with its rate and latency", run_demo);
+  CLI::Option* serve = command.add_flag("--serve", options.serve, "Stream a moving signal to the live page");
+  command.add_option("--port", options.port, "The live page's port (any free one)")->needs(serve);
+  add_backend_choice(command, options.backend, "Where the FFTs run (auto)");
+  command.add_flag("--json", options.json, "Print one JSON object");
+}
+
+void add_status(CommandLine& line) {
+  auto [command, options] = line.add("status", "Show a daemon's streams and latency", run_status);
+  command.add_option("--server", options.server, "The daemon's listen.monitor (" + options.server + ")")
+      ->type_name("ADDRESS");
+  CLI::Option* token = command.add_option("--token", options.token, "The monitor's bearer token");
+  command.add_option("--token-file", options.token_file, "A file that holds it, out of sight of ps")
+      ->type_name("FILE")
+      ->excludes(token);
+  command.add_flag("--json", options.json, "Print one JSON object");
+}
+
+void add_doctor(CommandLine& line) {
+  auto [command, options] = line.add("doctor", "Check this host, and say how to mend what fails", run_doctor);
+  add_backend_choice(command, options.backend, "gpu fails without a card; cpu leaves it alone (auto)");
+  command.add_option("--device", options.device, "The card to check, as in engine.device (0)");
+  command.add_flag("--json", options.json, "Print one JSON object");
+}
+
 void add_spectrum(CommandLine& line) {
   auto [command, options] = line.add("spectrum", "Show or save the spectrum of a recording", run_spectrum);
   add_input(command, options.input);
@@ -154,9 +190,12 @@ void add_watch(CommandLine& line) {
 
 int run_command_line(int argc, const char* const* argv) {
   CommandLine line;
+  add_demo(line);
   add_spectrum(line);
   add_send(line);
   add_watch(line);
+  add_status(line);
+  add_doctor(line);
   return line.run(arguments_of(argc, argv));
 }
 

@@ -2,6 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "clients/fftctl/demo/demo_report.hpp"
+#include "clients/fftctl/doctor/doctor.hpp"
+#include "config/daemon_config.hpp"
+
 namespace fftd::fftctl {
 namespace {
 
@@ -86,6 +90,45 @@ std::string json_line(const std::string& topic, const Gap& gap) {
                   {"sample_index", gap.sample_index},
                   {"samples", gap.samples},
                   {"reason", name_of(gap.reason)}});
+}
+
+std::string json_line(const DemoReport& report) {
+  const auto tone_of = [](const Peak& peak) {
+    return Json{{"frequency", peak.frequency}, {"level_db", peak.level_db}};
+  };
+  const auto times_of = [&](Percentiles times) {
+    return Json{{"count", report.timed_frames}, {"p50_us", times.p50_us}, {"p99_us", times.p99_us}};
+  };
+  Json json = {{"ok", report.ok},
+               {"backend", report.backend},
+               {"samples_per_second", report.samples_per_second},
+               {"samples_in", report.totals.samples_in},
+               {"samples_dropped", report.totals.samples_dropped},
+               {"rows_out", report.totals.rows_out},
+               {"wrong_rows", report.wrong_rows},
+               {"load_to_unload", times_of(report.load_to_unload)},
+               {"round_trip", times_of(report.round_trip)}};
+  for (const ToneCheck& tone : report.tones)
+    json["tones"].push_back({{"sent", tone_of(tone.sent)}, {"found", tone_of(tone.found)}, {"ok", tone.ok}});
+  return text_of(json);
+}
+
+std::string json_line(const ListenConfig& listening, const StreamInfo& demo_stream) {
+  return text_of({{"page", "http://" + listening.monitor.value_or("") + "/"},
+                  {"ingest", listening.ingest.front()},
+                  {"publish", listening.publish.front()},
+                  {"backend", demo_stream.backend}});
+}
+
+std::string json_line(const Diagnosis& diagnosis) {
+  Json json = {{"healthy", diagnosis.healthy}, {"backends", diagnosis.backends}};
+  if (diagnosis.crossover_samples) json["crossover_samples"] = *diagnosis.crossover_samples;
+  for (const Check& check : diagnosis.checks) {
+    json["checks"].push_back(
+        {{"name", check.name}, {"verdict", name_of(check.verdict)}, {"detail", check.detail}});
+    if (!check.remedy.empty()) json["checks"].back()["remedy"] = check.remedy;
+  }
+  return text_of(json);
 }
 
 std::string valid_utf8(const std::string& text) { return Json::parse(text_of(text)); }
