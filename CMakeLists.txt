@@ -23,6 +23,9 @@ endif()
 add_subdirectory(server)
 add_subdirectory(clients/cpp)
 add_subdirectory(clients/fftctl)
+if(TARGET fftd_gpu)
+  add_subdirectory(bench/floors)
+endif()
 
 include(cmake/packaging.cmake)
 

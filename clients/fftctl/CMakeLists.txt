@@ -4,6 +4,17 @@ pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl)
 pkg_check_modules(SNDFILE REQUIRED IMPORTED_TARGET sndfile)
 
 add_executable(fftctl
+  bench/bench.cpp
+  bench/cases.cpp
+  bench/child.cpp
+  bench/load.cpp
+  bench/report.cpp
+  bench/rig.cpp
+  bench/socket_floors.cpp
+  bench/socket_links.cpp
+  bench/stream_links.cpp
+  bench/targets.cpp
+  bench/workload.cpp
   command_line.cpp
   connection.cpp
   demo/demo.cpp
@@ -50,6 +61,7 @@ add_executable(fftctl
   watch.cpp
 )
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS FFTD_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(bench/rig.cpp PROPERTIES COMPILE_DEFINITIONS FFTD_MODULE_DIR="${FFTD_MODULE_DIR}")
 add_dependencies(fftctl fftd_cpu)
 target_link_libraries(fftctl PRIVATE
   fftd_client
@@ -60,5 +72,6 @@ target_link_libraries(fftctl PRIVATE
   PkgConfig::CAIRO
   PkgConfig::CURL
   PkgConfig::SNDFILE
+  PkgConfig::ZMQ
   spdlog::spdlog
 )

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "clients/fftctl/bench/bench.hpp"
 #include "clients/fftctl/demo/demo.hpp"
 #include "clients/fftctl/doctor/doctor.hpp"
 #include "clients/fftctl/errors.hpp"
@@ -186,6 +187,32 @@ void add_watch(CommandLine& line) {
   command.add_flag("--json", options.json, "Print a JSON object for each message");
 }
 
+void add_bench(CommandLine& line) {
+  auto [command, options] = line.add("bench", "Measure this host's limits, and fftd against them", run_bench);
+  command.add_option("--only", options.only, "Run these cases or groups, and their floors")
+      ->delimiter(',')
+      ->type_name("NAME,...");
+  command.add_flag("--list", options.list, "Name the cases, and run none");
+  command.add_option("--seconds", options.seconds, "The length of a typical measurement (1)")
+      ->check(CLI::Range(0.01, 3600.0).description(""));
+  command
+      .add_option("--backend", options.backend, "The back end to measure (auto: the GPU, if there is one)")
+      ->check(CLI::IsMember({"auto", "gpu", "cpu"}));
+  command
+      .add_option("--ring-mib", options.ring_mib, "The memory that load walks through (more than the cache)")
+      ->check(CLI::Range(1, 16384).description(""));
+  command.add_option("--gnuradio", options.gnuradio, "Starts the GNU Radio peer")->type_name("COMMAND");
+  command.add_option("--cupy", options.cupy, "Starts the CuPy peer")->type_name("COMMAND");
+  command.add_option("-o,--out", options.json_file, "Also write the JSON here")->type_name("FILE");
+  command.add_flag("--json", options.json, "Print one JSON object");
+
+  auto [hidden, floor] = line.add("bench-floor", "Serve a socket floor for bench", run_floor);
+  hidden.group("");
+  hidden.add_option("--source", floor.source);
+  hidden.add_option("--clients", floor.clients)->check(CLI::Range(1, 8));
+  hidden.add_option("--reply-bytes", floor.reply_bytes)->check(CLI::Range(1, 1 << 23));
+}
+
 }  // namespace
 
 int run_command_line(int argc, const char* const* argv) {
@@ -196,6 +223,7 @@ int run_command_line(int argc, const char* const* argv) {
   add_watch(line);
   add_status(line);
   add_doctor(line);
+  add_bench(line);
   return line.run(arguments_of(argc, argv));
 }
 

@@ -4,12 +4,8 @@
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
-#include <cerrno>
-#include <cstdlib>
-#include <filesystem>
-#include <system_error>
-
 #include "clients/fftctl/errors.hpp"
+#include "clients/fftctl/temporary_folder.hpp"
 #include "config/endpoint.hpp"
 #include "server/embedded_daemon.hpp"
 
@@ -17,25 +13,6 @@ namespace fftd::fftctl {
 namespace {
 
 constexpr std::string_view kSharedMemory = "shm://";
-
-/// Only its owner may enter it.
-class TemporaryFolder {
- public:
-  TemporaryFolder() : path_(std::filesystem::temp_directory_path() / "fftctl-XXXXXX") {
-    if (mkdtemp(path_.data()) == nullptr) throw std::system_error(errno, std::generic_category(), path_);
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  [[nodiscard]] const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
 
 DaemonConfig private_config(const std::string& socket, BackendChoice backend) {
   DaemonConfig config;

@@ -39,13 +39,13 @@ void ProgressBar::update(std::uint64_t done) {
 }
 
 std::string ProgressBar::line(double done, double seconds) const {
-  const std::string rate = engineering(done / seconds, unit_ + "/s", 3);
-  if (!total_) return fmt::format("{}  {}  {}", label_, engineering(done, unit_), rate);
+  const std::string rate = unit_.empty() ? "" : "  " + engineering(done / seconds, unit_ + "/s", 3);
+  if (!total_) return fmt::format("{}  {}{}", label_, engineering(done, unit_), rate);
   constexpr int kCells = 24;
   const double share = std::min(done / static_cast<double>(*total_), 1.0);
   const int full = static_cast<int>(share * kCells);
   const auto left = static_cast<std::int64_t>(seconds / share - seconds);
-  return fmt::format("{}  {:█<{}}{:░<{}} {:3.0f}%  {}  {}:{:02} left", label_, "", full, "", kCells - full,
+  return fmt::format("{}  {:█<{}}{:░<{}} {:3.0f}%{}  {}:{:02} left", label_, "", full, "", kCells - full,
                      100 * share, rate, left / 60, left % 60);
 }
 

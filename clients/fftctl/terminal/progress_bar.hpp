@@ -12,6 +12,7 @@ namespace fftd::fftctl {
 class ProgressBar {
  public:
   /// Without a `total` it shows the count and the rate. `unit` is of the count: "S" gives "2.4 MS/s".
+  /// With no unit there is no rate.
   ProgressBar(std::string label, std::optional<std::uint64_t> total, std::string unit);
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
