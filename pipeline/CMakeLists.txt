@@ -21,9 +21,13 @@ add_library(fftd_pipeline STATIC
 target_link_libraries(fftd_pipeline PUBLIC fftd_backend PRIVATE ${CMAKE_DL_LIBS})
 target_compile_definitions(fftd_pipeline PRIVATE FFTD_MODULE_DIR="${FFTD_MODULE_DIR}")
 
+# A program and its modules must come from one build, so programs depend on this.
+add_custom_target(fftd_backends)
+
 function(fftd_add_backend name)
   add_library(${name} MODULE ${ARGN})
   target_link_libraries(${name} PRIVATE fftd_backend spdlog::spdlog)
+  add_dependencies(fftd_backends ${name})
   target_link_options(${name} PRIVATE LINKER:--no-undefined)
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${FFTD_MODULE_DIR})
 endfunction()

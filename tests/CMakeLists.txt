@@ -12,9 +12,6 @@ target_compile_options(fftd_tests PRIVATE -O0)
 # The client's Stream is not the engine's.
 set_source_files_properties(unit/client_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_dependencies(fftd_tests fftd)
-if(TARGET fftd_gpu)
-  add_dependencies(fftd_tests fftd_gpu)
-endif()
 
 add_test(NAME engine COMMAND fftd_tests --gtest_filter=-*/cpu*:*/gpu*)
 add_test(NAME on_cpu COMMAND fftd_tests --gtest_filter=*/cpu*)

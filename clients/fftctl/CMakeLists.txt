@@ -62,7 +62,7 @@ add_executable(fftctl
 )
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS FFTD_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(bench/rig.cpp PROPERTIES COMPILE_DEFINITIONS FFTD_MODULE_DIR="${FFTD_MODULE_DIR}")
-add_dependencies(fftctl fftd_cpu)
+add_dependencies(fftctl fftd_backends)
 target_link_libraries(fftctl PRIVATE
   fftd_client
   fftd_server
