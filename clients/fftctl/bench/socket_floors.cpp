@@ -4,6 +4,7 @@
 #include <cstring>
 #include <latch>
 #include <thread>
+#include <utility>
 #include <zmq.hpp>
 
 #include "clients/fftctl/bench/bench.hpp"

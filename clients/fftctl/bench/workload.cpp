@@ -8,6 +8,7 @@
 #include <numbers>
 #include <numeric>
 #include <random>
+#include <utility>
 
 namespace fftd::fftctl::bench {
 namespace {
