@@ -104,7 +104,9 @@ def _by_factors(on_daemon: RowTransform, rows: Array, height: int) -> Array:
 def _by_chirp(on_daemon: RowTransform, rows: Array) -> Array:
     """Bluestein's convolution, for a prime length."""
     size = rows.shape[1]
-    padded = 1 << (2 * size - 2).bit_length()
+    # At least twice as long, and a power of two times a number of at most 16.
+    step = 1 << max(size.bit_length() - 3, 0)
+    padded = -(-2 * size // step) * step
     # The phase is reduced in integers, where it loses nothing.
     squares = np.arange(size, dtype=np.uint64) ** 2 % np.uint64(2 * size)
     chirp = np.exp(squares * (-1j * np.pi / size)).astype(rows.dtype)
