@@ -70,6 +70,18 @@ def test_a_band_follows_retunes_and_iteration_ends_when_it_is_empty(client, dtyp
         assert [result.frequencies.tolist() for result in stream] == ([inside] if inside else [])
 
 
+def test_the_filter_bank_pooling_and_corrections_are_keywords(client):
+    codes = np.round(tone(1024, 20 / 256).view("f4") * 64 + 120).astype("u1")
+    corrections = {"unsigned_zero": 120, "remove_dc": True, "swap_iq": True, "gain_db": 10}
+    answers = {"taps": 4, "band": np.array([-31e3, 0]), "pool": 2, "detector": "max", "detect_bins": 8}
+    stream = client.open(format="cu8", db=True, max_events=1, **DETECTION, **corrections, **answers)
+    stream.write(codes)
+    (result,) = stream
+    assert result.frequencies.tolist() == list(range(-30500, 0, 2000))
+    assert result.data[0, 0, 5] == pytest.approx(10 - 6.02, abs=0.05)
+    assert [event.frequency for event in result.events] == [-20500]
+
+
 def join(subscription, client, pipeline=None, **settings):
     """A publishing stream that the subscription is known to hear. Its indices go on from 0."""
     with client.open(pipeline, publish=True, **settings) as probe:

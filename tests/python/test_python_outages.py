@@ -255,3 +255,35 @@ def test_the_last_daemons_end_is_an_error(fleet, transport, options, signal, mes
         fleet.daemons[0].stop(signal)
         with pytest.raises(fftd.Error, match=message):
             list(stream.transform([noise(64)] * 3))
+
+
+@pytest.mark.parametrize(("hop", "average"), [(64, 1), (10, 3), (150, 1)])
+def test_random_blocks_breaks_and_moves_keep_the_account(fleet, hop, average):
+    rng = np.random.default_rng(hop)
+    settings = {"size": 64, "hop": hop, "output": "power", "average": average}
+    runs, results, index, skipped = [noise(0)], [], 0, 0
+    with fftd.Client(fleet.ingest, timeout=PATIENCE) as client:
+        stream = client.open(**settings)
+        for step in range(60):
+            block = noise(rng.integers(1, 500), seed=step)
+            breaks = [{"sample_index": index + 9}, {"sample_index": 0}, {"center_frequency": step}]
+            labels = breaks[rng.integers(3)] if step > 0 and rng.random() < 0.4 else {}
+            if labels:
+                runs.append(noise(0))
+            skipped += max(labels.get("sample_index", index) - index, 0)
+            index = labels.get("sample_index", index) + len(block)
+            runs[-1] = np.concatenate([runs[-1], block])
+            cut = rng.integers(block.nbytes + 1)
+            stream.write(block.tobytes()[:cut], **labels)
+            if step % 20 == 10:
+                # A drain would end an average early.
+                fleet.replace(SIGTERM if average == 1 and step == 30 else SIGKILL)
+            stream.write(block.tobytes()[cut:])
+            if rng.random() < 0.2:
+                results += stream
+        totals = stream.close()
+        results += stream
+    assert_rows(rows_of(results), [run for run in runs if len(run) >= 64], **settings)
+    assert sum(gap.samples for gap in gaps_of(results, stream)) == totals.samples_dropped == skipped
+    used = sum(len({n + k for n in range(0, len(run) - 63, hop) for k in range(64)}) for run in runs)
+    assert (totals.samples_in, totals.samples_in - totals.samples_unused) == (sum(map(len, runs)), used)
