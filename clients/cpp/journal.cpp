@@ -38,6 +38,8 @@ void Journal::add_context(const Labels& labels) {
   context.is_break = jumps || context.labels.center_frequency != expected.center_frequency ||
                      context.labels.sample_rate != expected.sample_rate;
   if (!context.is_break && !labels.time_ns) return;
+  // A long hop may have stepped beyond this break, where framing starts afresh.
+  if (context.is_break) answered_ = std::min(answered_, sample);
   // Of time stamps whose samples are no longer kept, only the last is of use.
   const std::uint64_t kept_from =
       (blocks_.empty() ? end_ : blocks_.front().position) / transform_.sample_bytes();
@@ -87,9 +89,28 @@ void Journal::answer(std::uint64_t index, std::uint64_t needed, std::uint64_t sa
   forget();
 }
 
-void Journal::answered_before(std::uint64_t position) {
-  answered_ = std::max(answered_, position / transform_.sample_bytes());
+std::uint64_t Journal::answered_before(std::uint64_t position, bool flushed) {
+  const std::uint64_t taken = position / transform_.sample_bytes();
+  const auto frames_before = [&](std::uint64_t end) {
+    const std::uint64_t first_end = answered_ + transform_.frame_samples();
+    return end < first_end ? 0 : (end - first_end) / transform_.hop + 1;
+  };
+  std::uint64_t rows = 0;
+  for (const Context& context : contexts_) {
+    if (context.first_sample > taken) break;
+    if (!context.is_break || context.first_sample <= answered_) continue;
+    if (const std::uint64_t frames = frames_before(context.first_sample); frames > 0)
+      rows += (frames - 1) / transform_.average + 1;
+    answered_ = context.first_sample;
+  }
+  const std::uint64_t frames = frames_before(taken);
+  answered_ += (flushed ? frames : frames - frames % transform_.average) * transform_.hop;
+  // A long hop steps beyond a break that the daemon has yet to take.
+  const auto next_run = std::ranges::find_if(
+      contexts_, [&](const Context& context) { return context.is_break && context.first_sample > taken; });
+  if (next_run != contexts_.end()) answered_ = std::min(answered_, next_run->first_sample);
   forget();
+  return rows + frames / transform_.average;
 }
 
 void Journal::forget() {

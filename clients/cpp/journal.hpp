@@ -37,8 +37,9 @@ class Journal {
 
   void answered_by(const ResultInfo& result);
   void answered_by(const Gap& gap);
-  /// For a stream whose results go elsewhere.
-  void answered_before(std::uint64_t position);
+  /// For a stream whose results go elsewhere: answers the rows that lie before `position`, and counts them.
+  /// `flushed` says that the unfinished average has left too.
+  std::uint64_t answered_before(std::uint64_t position, bool flushed);
 
   /// Makes the unanswered blocks unsent again.
   Restart rewind();

@@ -105,7 +105,7 @@ void ZmqStream::handle(wire::Reply& reply, std::span<const std::byte> rows) {
     hand_over(handlers(), *events);
   } else if (const auto* ack = std::get_if<wire::Ack>(&reply.body)) {
     stay_.acknowledged = stay_.start + ack->bytes;
-    if (!settings_.reply) journal_->answered_before(stay_.acknowledged);
+    if (!settings_.reply) stay_.seen.rows_out += journal_->answered_before(stay_.acknowledged, false);
     send_what_fits();
   } else if (const auto* gap = std::get_if<Gap>(&reply.body)) {
     stay_.seen.samples_dropped += gap->samples;
@@ -155,6 +155,7 @@ void ZmqStream::on_closed(const Closed& closed) {
     end(closed.reason, closed.totals);
     return;
   }
+  if (!settings_.reply) journal_->answered_before(stay_.acknowledged, true);
   // The samples that were short of a frame there are sent again, so they are not unused.
   const std::uint64_t taken = stay_.acknowledged / settings_.transform.sample_bytes();
   const std::uint64_t resent = taken - std::min(taken, journal_->answered_samples());
