@@ -1,0 +1,69 @@
+groups:
+  - name: fftd
+    rules:
+      - alert: FftdDown
+        expr: up{job="fftd"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer. Read its log."
+
+      - alert: FftdSheddingSamples
+        expr: increase(fftd_dropped_samples_total{reason="overflow"}[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ $labels.pipeline }} on {{ $labels.instance }} sheds samples.
+            Look for a slow reader or sink, or else add a daemon.
+
+      - alert: FftdSenderLosingSamples
+        expr: increase(fftd_dropped_samples_total{reason="source"}[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Samples for {{ $labels.pipeline }} on {{ $labels.instance }} are lost before they arrive.
+            Check the radio, the network, and whether `overflow: block` holds up a PUB sender.
+
+      - alert: FftdMissingDeadlines
+        expr: >-
+          rate(fftd_missed_deadlines_total[5m])
+          / ignoring (stage) rate(fftd_latency_seconds_count{stage="total"}[5m]) > 0.01
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $value | humanizePercentage }} of the results of {{ $labels.pipeline }} on {{ $labels.instance }}
+            are late. See which stage grew.
+
+      - alert: FftdRefusingMessages
+        expr: increase(fftd_rejected_messages_total[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps refusing messages as {{ $labels.code }}. Its log names the cause."
+
+      - alert: FftdMemoryNearlyFull
+        expr: fftd_memory_used_bytes / fftd_memory_limit_bytes > 0.9
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.instance }} has reserved {{ $value | humanizePercentage }} of its {{ $labels.kind }} memory,
+            and may refuse new streams. Raise the limit, or add a daemon.
+
+      - alert: FftdWithoutGpu
+        expr: fftd_backend_info unless on (job, instance) fftd_backend_info{backend="gpu"}
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} runs on its CPU. Run `fftctl doctor` there."
+
+      - alert: FftdClipping
+        expr: rate(fftd_clipped_samples_total[5m]) / rate(fftd_samples_total[5m]) > 0.0001
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The converter of {{ $labels.pipeline }} on {{ $labels.instance }} clips, which makes false tones.
+            Lower its gain.
