@@ -49,6 +49,24 @@ void require_one_document(const std::string& yaml) {
   }
 }
 
+/// YAML lets a lone CR end a line. yaml-cpp does not, and would take such a file for its first comment.
+std::string with_line_feeds(std::string yaml) {
+  if (yaml.find('\n') == std::string::npos) std::ranges::replace(yaml, '\r', '\n');
+  return yaml;
+}
+
+/// Names what an editor does not show, and what the parser trips over only later.
+std::string invisible_cause(std::string_view yaml) {
+  const auto line_at = [&](std::size_t place) {
+    return std::ranges::count(yaml.substr(0, place + 1), '\n') + 1;
+  };
+  if (const std::size_t tab = yaml.find("\n\t"); tab != std::string_view::npos)
+    return fmt::format("; line {} is indented with a tab, and YAML takes only spaces", line_at(tab));
+  if (const std::size_t space = yaml.find("\u00a0"); space != std::string_view::npos)
+    return fmt::format("; line {} has a no-break space (U+00A0)", line_at(space));
+  return {};
+}
+
 }  // namespace
 
 YamlEntry::YamlEntry(std::string file_name, int line, std::string key, const YAML::Node& value)
@@ -56,11 +74,12 @@ YamlEntry::YamlEntry(std::string file_name, int line, std::string key, const YAM
 
 YamlEntry YamlEntry::document(const std::string& yaml, const std::string& file_name) {
   try {
-    require_one_document(yaml);
-    return {file_name, 1, "the file", YAML::Load(yaml)};
+    const std::string text = with_line_feeds(yaml);
+    require_one_document(text);
+    return {file_name, 1, "the file", YAML::Load(text)};
   } catch (const YAML::Exception& error) {
-    throw ConfigError(fmt::format("{}:{}: bad YAML: {}", file_name, std::max(error.mark.line, 0) + 1,
-                                  printable(error.msg)));
+    throw ConfigError(fmt::format("{}:{}: bad YAML: {}{}", file_name, std::max(error.mark.line, 0) + 1,
+                                  printable(error.msg), invisible_cause(yaml)));
   }
 }
 

@@ -50,7 +50,12 @@ def test_a_retune_moves_the_band_and_an_empty_one_gives_no_rows(client):
     assert_close(first.rows, whole[..., 108:149], POWER_BOUND["single"])
     assert_close(second.rows, whole[..., 228:], POWER_BOUND["single"])
     assert (second["sample_index"], second["frequency_start"]) == (1400, 100)
-    assert stream.totals == {"samples_in": 2800, "samples_unused": 2800 - 1024, "samples_dropped": 0, "rows_out": 2}
+    assert stream.totals == {
+        "samples_in": 2800,
+        "samples_unused": 2800 - 1024,
+        "samples_dropped": 0,
+        "rows_out": 2,
+    }
 
 
 def test_streams_with_different_bands_share_a_plan(client):
@@ -65,11 +70,15 @@ def test_streams_with_different_bands_share_a_plan(client):
 
 
 @pytest.mark.parametrize("detector", ["mean", "max", "min"])
-@pytest.mark.parametrize(("pool", "precision"), [(2, "single"), (7, "double"), (100, "single"), (4096, "single")])
+@pytest.mark.parametrize(
+    ("pool", "precision"), [(2, "single"), (7, "double"), (100, "single"), (4096, "single")]
+)
 def test_pooling_comes_after_averaging_and_band_and_before_db(client, pool, detector, precision):
     data, signal = random_samples("cf32_le", 10 * 256, 2)
     settings = {"size": 256, "output": "psd", "average": 4, "detector": detector, "sample_rate": 256}
-    stream = client.transform(data, channels=2, band=[-100, 102], pool=pool, db=True, precision=precision, **settings)
+    stream = client.transform(
+        data, channels=2, band=[-100, 102], pool=pool, db=True, precision=precision, **settings
+    )
     expected = pooled(rows(signal, shift=True, **settings)[..., 28:231], pool, detector)
     assert_close(10 ** (stream.rows.astype(float) / 10), expected, 50 * POWER_BOUND[precision])
     whole_groups = max(203 // pool, 1)
@@ -80,7 +89,9 @@ def test_pooling_comes_after_averaging_and_band_and_before_db(client, pool, dete
 def test_with_max_a_burst_of_one_frame_in_one_bin_survives_averaging_and_pooling(client):
     signal = noise(2000 * 256) / 1000
     signal[1234 * 256 : 1235 * 256] += tone(256, 37 / 256) / 10
-    stream = client.transform(signal, size=256, output="power", average="all", detector="max", pool=50, db=True)
+    stream = client.transform(
+        signal, size=256, output="power", average="all", detector="max", pool=50, db=True
+    )
     (row,) = stream.rows[:, 0]
     assert row[(128 + 37) // 50] == pytest.approx(-20, abs=0.01)
     assert np.delete(row, (128 + 37) // 50).max() < -60

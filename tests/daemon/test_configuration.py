@@ -95,13 +95,14 @@ def test_check_opens_no_socket_and_no_gpu(check, cpu_daemon):
         codecs.BOM_UTF8 + CLEAN.encode(),
         CLEAN.encode("utf-16"),
         CLEAN.replace("\n", "\r\n"),
+        f"# mine\n{CLEAN}".replace("\n", "\r"),
         CLEAN.replace("\n", "  # why\n").rstrip(),
         f"---\n{CLEAN}...\n",
         CLEAN.replace("hann", "'HANN'").replace("1GiB", "1024 mib"),
         CLEAN.replace("2400000", "2.4e6").replace("size: 10", "size: 1e1"),
         CLEAN.replace("size: 10", "size: 010"),
     ],
-    ids=["bom", "utf-16", "crlf", "comments", "marks", "case", "exponents", "leading zero"],
+    ids=["bom", "utf-16", "crlf", "cr", "comments", "marks", "case", "exponents", "leading zero"],
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(check, content):
     assert output_of(check(content)) == output_of(check(CLEAN))
@@ -114,7 +115,8 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(check, content):
         ("engine:\n  buffers: 2\n  buffers: 3", 3, ["buffers", "repeated"]),
         ("engine:\n  backend: cuda", 2, ["backend", "auto, gpu, cpu"]),
         ("engine:\n  buffers:", 2, ["buffers", "empty"]),
-        ("engine:\n\tbuffers: 2", 2, []),
+        ("engine:\n\tbuffers: 2", 2, ["line 2 is indented with a tab"]),
+        ("engine:\n  buffers:\u00a02\n  device: 0", 3, ["line 2 has a no-break space"]),
         ("limits:\n\n  memory: lots", 3, ["memory", "GiB"]),
         ("listen:\n  ingest: 127.0.0.1:5555", 2, ["ingest", "tcp://"]),
         ("listen:\n  monitor: 127.0.0.1:99999", 2, ["monitor", "65535"]),

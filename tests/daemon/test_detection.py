@@ -27,7 +27,9 @@ def events_of(stream):
 
 
 def tones(samples, *bins_and_levels):
-    return sum(tone(samples, place / SIZE) * np.float32(10 ** (level / 20)) for place, level in bins_and_levels)
+    return sum(
+        tone(samples, place / SIZE) * np.float32(10 ** (level / 20)) for place, level in bins_and_levels
+    )
 
 
 @pytest.mark.parametrize(
@@ -50,7 +52,9 @@ def test_events_are_the_local_maxima_above_the_median_of_their_neighbours(client
             places, floors = peaks_in(levels, settings["detect"], settings.get("detect_bins", 64))
             index = result["sample_index"] + row * result["row_step"]
             frequencies = result.frequencies[order]
-            expected += [(index, channel, frequencies[p], levels[p], f) for p, f in zip(places, floors, strict=True)]
+            expected += [
+                (index, channel, frequencies[p], levels[p], f) for p, f in zip(places, floors, strict=True)
+            ]
     events = events_of(stream)
     assert len(events) == len(expected) > 100
     for event, (index, channel, frequency, level, floor) in zip(events, expected, strict=True):
@@ -83,7 +87,9 @@ def test_detection_and_false_alarm_rates_on_noise(client):
 
     for snr_db, least, most in [(14, 0.98, 1), (8, 0.35, 0.65), (0, 0, 0.1)]:
         signal = noise(rows * SIZE) + tones(rows * SIZE, (100, 10 * np.log10(1 / 8 / SIZE) + snr_db))
-        found = sum(abs(event["frequency"] - 100) <= 0.5 for event in events_of(client.transform(signal, **settings)))
+        found = sum(
+            abs(event["frequency"] - 100) <= 0.5 for event in events_of(client.transform(signal, **settings))
+        )
         assert least <= found / rows <= most, snr_db
 
 

@@ -8,7 +8,9 @@ from reference import COMPLEX_BOUND, POWER_BOUND, assert_close, random_samples, 
 
 def prototype(window, size, taps):
     length = size * taps
-    return window_values(window, length, symmetric=True) * np.sinc((np.arange(length) - (length - 1) / 2) / size)
+    return window_values(window, length, symmetric=True) * np.sinc(
+        (np.arange(length) - (length - 1) / 2) / size
+    )
 
 
 def channelised(signal, size, taps, window, hop=None):
@@ -58,7 +60,9 @@ def test_psd_and_the_noise_bandwidth_follow_the_filter(client):
     weights = prototype("hann", 256, 8)
     expected = abs(channelised(signal, **settings)) ** 2 / (1e3 * (weights**2).sum())
     assert_close(stream.rows, expected, POWER_BOUND["single"])
-    assert stream.opened["noise_bandwidth_bins"] == pytest.approx(256 * (weights**2).sum() / weights.sum() ** 2)
+    assert stream.opened["noise_bandwidth_bins"] == pytest.approx(
+        256 * (weights**2).sum() / weights.sum() ** 2
+    )
 
 
 @pytest.mark.parametrize("kind", ["c", "r"])

@@ -19,7 +19,9 @@ def test_unsigned_zero_names_the_code_that_stands_for_zero(client, format, zero,
 def test_remove_dc_is_scipys_constant_detrend(client, format, channels, precision):
     data, signal = random_samples(format, 3000, channels)
     settings = {"size": 256, "window": "hann", "overlap": 0.5, "output": "psd", "average": "all"}
-    stream = client.transform(data, format=format, channels=channels, precision=precision, remove_dc=True, **settings)
+    stream = client.transform(
+        data, format=format, channels=channels, precision=precision, remove_dc=True, **settings
+    )
     _, expected = scipy.signal.welch(signal.T, nperseg=256, return_onesided=format.startswith("r"))
     assert_close(stream.rows, expected[None], POWER_BOUND[precision])
 
@@ -34,7 +36,9 @@ def test_remove_dc_takes_out_an_offset_far_above_the_signal(client):
 @pytest.mark.parametrize("channels", [1, 2])
 def test_swap_iq_exchanges_the_parts(client, channels):
     data, signal = random_samples("ci16_le", 512, channels)
-    stream = client.transform(data, format="ci16_le", size=256, channels=channels, swap_iq=True, window="hann")
+    stream = client.transform(
+        data, format="ci16_le", size=256, channels=channels, swap_iq=True, window="hann"
+    )
     assert_rows(stream.rows, signal.imag + 1j * signal.real, size=256, window="hann")
 
 
