@@ -28,6 +28,7 @@ void hand_over(const Handlers& handlers, const ResultInfo& info, std::span<const
     throw Error(ErrorCode::bad_message, fmt::format("a result's {} bytes do not fit its shape", data.size()));
   }
   if (info.bins > 0 && handlers.on_result) handlers.on_result({info, data});
+  if (info.bins == 0 && handlers.on_examined) handlers.on_examined(info);
 }
 
 void hand_over(const Handlers& handlers, const Gap& gap) {

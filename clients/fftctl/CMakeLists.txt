@@ -30,6 +30,8 @@ add_executable(fftctl
   json_lines.cpp
   main.cpp
   outputs/csv_writer.cpp
+  outputs/event_log.cpp
+  outputs/events_writer.cpp
   outputs/figure.cpp
   outputs/levels.cpp
   outputs/npy_writer.cpp

@@ -145,6 +145,8 @@ void add_spectrum(CommandLine& line) {
   command.add_option("-o,--out", options.outputs, "Write .npy, .csv or .png; may be repeated")
       ->type_name("FILE")
       ->allow_extra_args(false);
+  command.add_option("--events", options.events, "Write every event of --detect to a .csv file")
+      ->type_name("FILE");
   command.add_option("--server", options.server, "Use this daemon instead of an engine in this process")
       ->type_name("ENDPOINT");
   command.add_option("--peaks", options.peaks, "Peaks to list for each channel (5)")

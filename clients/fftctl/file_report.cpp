@@ -4,12 +4,14 @@
 
 #include <algorithm>
 
+#include "clients/fftctl/terminal/style.hpp"
 #include "clients/fftctl/terminal/units.hpp"
 
 namespace fftd::fftctl {
 namespace {
 
 constexpr std::uint32_t kMostChannelsListed = 8;
+constexpr std::size_t kMostSignalsListed = 20;
 
 std::string shown_value(std::string_view name, const FileReport& report) {
   const std::string key(name);
@@ -18,6 +20,7 @@ std::string shown_value(std::string_view name, const FileReport& report) {
       resolved == report.stream.settings.end() ? report.facts.at(key).text : resolved->second;
   if (name == "sample_rate")
     return report.rate_known() ? engineering(parse_real(text), "S/s", 12) : "unknown";
+  if (name == "band" || name == "detect") return printable(report.facts.at(key).text);
   return name == "center_frequency" ? engineering(parse_real(text), "Hz", 12) : printable(text);
 }
 
@@ -44,6 +47,41 @@ void print_peaks(const FileReport& report) {
   }
 }
 
+TableRow signal_row(const FileReport& report, const Signal& signal) {
+  const auto setting = [&](const char* name) { return parse_real(report.stream.settings.at(name)); };
+  const Event& event = signal.strongest;
+  const auto elapsed = static_cast<std::int64_t>(signal.first_sample_index - report.first_sample_index);
+  const bool in_hz = report.rate_known();
+  return {std::to_string(event.channel),
+          in_hz ? engineering_to(event.frequency, "Hz", setting("sample_rate") / setting("size"))
+                : fmt::format("{:.6f} cycles/sample", event.frequency),
+          fmt::format("{:.2f} {}", event.level_db,
+                      in_hz && report.stream.settings.at("output") == "psd" ? "dB/Hz" : "dB"),
+          fmt::format("{:.1f} dB", event.snr_db),
+          in_hz ? fmt::format("{:.6f} s", static_cast<double>(elapsed) / setting("sample_rate"))
+                : fmt::format("sample {}", elapsed),
+          with_commas(signal.events)};
+}
+
+void print_events(const FileReport& report) {
+  const EventLog& log = report.events;
+  fmt::print("\n{} at least {} dB above the noise floor{}\n", counted(log.found(), "event"),
+             parse_real(report.stream.settings.at("detect")),
+             log.found() > 0 ? ", gathered by frequency:" : "");
+  const std::vector<Signal> signals = log.signals(kMostSignalsListed);
+  if (signals.empty()) return;
+  std::vector<TableRow> table = {{"channel", "frequency", "level", "above floor", "first at", "events"}};
+  std::uint64_t listed = 0;
+  for (const Signal& signal : signals) {
+    table.push_back(signal_row(report, signal));
+    listed += signal.events;
+  }
+  print_table(table, 0);
+  if (listed < log.found())
+    fmt::print("  and {} at other frequencies\n", counted(log.found() - listed, "event"));
+  if (log.omitted() > 0) fmt::print("  --max-events left out {}\n", counted(log.omitted(), "weaker event"));
+}
+
 }  // namespace
 
 void print_assumptions(const FileReport& report) {
@@ -67,12 +105,20 @@ void print_assumptions(const FileReport& report) {
 void print_outcome(const FileReport& report) {
   const Totals& totals = report.totals;
   if (!report.peaks.empty()) print_peaks(report);
+  if (report.hears_events()) print_events(report);
   fmt::print("\n{} from {}, in {} at {}\n", counted(totals.rows_out, "row"),
              length_of(report, totals.samples_in), engineering(report.seconds, "s", 3),
              engineering(static_cast<double>(totals.samples_in) / report.seconds, "S/s", 3));
   if (totals.samples_unused > 0) fmt::print("{} lay in no frame\n", counted(totals.samples_unused, "sample"));
   if (totals.samples_dropped > 0)
     fmt::print("{} missing in gaps\n", counted(totals.samples_dropped, "sample"));
+  if (totals.samples_clipped > 0) {
+    const double all =
+        static_cast<double>(totals.samples_in) * parse_real(report.stream.settings.at("channels"));
+    fmt::print("{} clipped ({:.3g}%), which makes false peaks; lower the receiver's gain\n",
+               counted(totals.samples_clipped, "sample"),
+               100 * static_cast<double>(totals.samples_clipped) / all);
+  }
   for (const std::string& output : report.outputs) fmt::print("Wrote {}\n", shown_path(output));
 }
 

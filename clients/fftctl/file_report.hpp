@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "clients/fftctl/outputs/event_log.hpp"
 #include "clients/fftctl/outputs/peaks.hpp"
 #include "clients/fftctl/recordings/recording.hpp"
 
@@ -32,8 +33,10 @@ struct FileReport {
   /// Empty for a pipe.
   std::optional<std::uint64_t> samples;
   std::size_t runs = 1;
+  std::uint64_t first_sample_index = 0;
 
   Totals totals;
+  EventLog events;
   double seconds = 0;
   std::vector<std::string> warnings;
 
@@ -44,6 +47,9 @@ struct FileReport {
   std::vector<std::string> outputs;
 
   [[nodiscard]] bool rate_known() const { return facts.at("sample_rate").origin != Origin::fallback; }
+  [[nodiscard]] bool hears_events() const {
+    return detects(stream) && parse_bool(stream.settings.at("reply"));
+  }
 };
 
 /// Before the work: the file, and each fact with its origin.

@@ -27,6 +27,19 @@ Json peaks_of(std::span<const Peak> peaks) {
   return list;
 }
 
+Json events_of(std::span<const Event> events) {
+  Json list = Json::array();
+  for (const Event& event : events) {
+    list.push_back({{"sample_index", event.sample_index},
+                    {"channel", event.channel},
+                    {"frequency", event.frequency},
+                    {"level_db", event.level_db},
+                    {"snr_db", event.snr_db}});
+    if (event.time_ns) list.back()["time_ns"] = *event.time_ns;
+  }
+  return list;
+}
+
 Json place_of(const ResultInfo& result) {
   Json place = {{"sample_index", result.sample_index}};
   if (result.time_ns) place["time_ns"] = *result.time_ns;
@@ -61,12 +74,19 @@ std::string json_line(const FileReport& report) {
                {"samples_in", report.totals.samples_in},
                {"samples_unused", report.totals.samples_unused},
                {"samples_dropped", report.totals.samples_dropped},
+               {"samples_clipped", report.totals.samples_clipped},
                {"rows_out", report.totals.rows_out},
                {"seconds", report.seconds},
                {"warnings", report.warnings}};
   for (const auto& [name, text] : report.stream.settings) json["settings"][name] = typed(text);
   for (const auto& [name, fact] : report.facts) json["origins"][name] = name_of(fact.origin);
   if (!report.topic.empty()) json["topic"] = report.topic;
+  if (report.stream.noise_bandwidth_bins) json["noise_bandwidth_bins"] = *report.stream.noise_bandwidth_bins;
+  if (report.hears_events()) {
+    json["events"] = events_of(report.events.first_events());
+    json["events_found"] = report.events.found();
+    json["events_omitted"] = report.events.omitted();
+  }
   if (!report.tunings.empty()) add_rows(json, report);
   return text_of(json);
 }
@@ -79,6 +99,7 @@ std::string json_line(const std::string& topic, const ResultInfo& result, std::s
                {"shape", {result.rows, result.channels, result.bins}},
                {"averaged", result.averaged},
                {"nonfinite", result.nonfinite},
+               {"clipped", result.clipped},
                {"latency_ns", {{"total", result.latency_ns.total}}},
                {"peaks", peaks_of(peaks)}});
   return text_of(json);
@@ -90,6 +111,13 @@ std::string json_line(const std::string& topic, const Gap& gap) {
                   {"sample_index", gap.sample_index},
                   {"samples", gap.samples},
                   {"reason", name_of(gap.reason)}});
+}
+
+std::string json_line(const std::string& topic, const Events& events) {
+  return text_of({{"op", "events"},
+                  {"topic", topic},
+                  {"events", events_of(events.events)},
+                  {"omitted", events.omitted}});
 }
 
 std::string json_line(const DemoReport& report) {

@@ -15,6 +15,7 @@ struct Diagnosis;
 std::string json_line(const FileReport& report);
 std::string json_line(const std::string& topic, const ResultInfo& result, std::span<const Peak> peaks);
 std::string json_line(const std::string& topic, const Gap& gap);
+std::string json_line(const std::string& topic, const Events& events);
 std::string json_line(const DemoReport& report);
 std::string json_line(const ListenConfig& listening, const StreamInfo& demo_stream);
 std::string json_line(const Diagnosis& diagnosis);

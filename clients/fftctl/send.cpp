@@ -53,7 +53,9 @@ class SendRun {
     }
     if (options.pipeline.empty()) add_live_defaults(recording_, warnings_);
     recording_.facts.try_emplace("publish", Fact{"true", Origin::fallback});
-    recording_.facts.try_emplace("reply", Fact{"false", Origin::fallback});
+    // Events go where results go, so both must come back for any to be shown.
+    const bool wants_events = recording_.facts.contains("detect");
+    recording_.facts.try_emplace("reply", Fact{wants_events ? "true" : "false", Origin::fallback});
   }
 
   void run() {
@@ -63,8 +65,10 @@ class SendRun {
       if (gap.reason != GapReason::source)
         warnings_.add(fmt::format("samples were lost ({})", name_of(gap.reason)));
     };
+    const auto note_bins = [this](const ResultInfo& result) { bin_hz_ = LevelAxis(result).step_hz; };
+    const auto on_events = [this](const Events& events) { show(events); };
     Stream stream = connection.client().open({name, options_.pipeline, values_of(recording_.facts)},
-                                             {[](const Result&) {}, on_gap});
+                                             {note_bins, on_gap, on_events, note_bins});
     describe(stream.info(), name);
     catch_interruptions();
     started_ = Clock::now();
@@ -96,10 +100,20 @@ class SendRun {
     const SampleReader reader(recording_, sample_bytes_, warnings_);
     report_.samples = reader.samples();
     report_.runs = reader.runs().size();
+    report_.first_sample_index = reader.runs().front().sample_index;
     if (parse_bool(stream.settings.at("publish"))) {
       report_.topic = fmt::format("{}/{}/", adhoc ? kAdhocPipeline : options_.pipeline, name);
     }
     if (!options_.json) print_assumptions(report_);
+  }
+
+  /// A steady signal is an event in every row, so only its first gets a line.
+  void show(const Events& events) {
+    const std::vector<Event> beginnings = report_.events.add(events, bin_hz_);
+    if (options_.json) return;
+    for (const Event& event : beginnings)
+      fmt::print("{}{}\n", is_terminal(stdout) ? kEraseLine : "", event_line(event));
+    std::fflush(stdout);
   }
 
   void send_passes(Client& client, Stream& stream) {
@@ -167,6 +181,7 @@ class SendRun {
   FileReport report_;
   std::uint64_t sample_bytes_ = 1;
   double sample_rate_ = 1;
+  double bin_hz_ = 1;
   std::uint64_t sent_bytes_ = 0;
   Clock::time_point started_;
 };

@@ -24,13 +24,25 @@ void stop_if_interrupted() {
   if (interrupted()) throw std::runtime_error("interrupted; nothing was written");
 }
 
+std::vector<std::string> files_of(const SpectrumOptions& options) {
+  std::vector<std::string> files = options.outputs;
+  if (!options.events.empty()) files.push_back(options.events);
+  return files;
+}
+
 void check_options(const SpectrumOptions& options, const Settings& settings) {
   if (!settings.reply) throw BadInput("reply is false, but spectrum needs the results; fftctl send does not");
   if (options.plot_channel >= settings.transform.channels) {
     throw BadInput(fmt::format("--plot-channel is {}; expected 0 to {}", options.plot_channel,
                                settings.transform.channels - 1));
   }
-  for (const std::string& output : options.outputs) {
+  if (!settings.transform.rows && !options.outputs.empty())
+    throw BadInput("rows is false, which leaves nothing for -o; --events FILE.csv writes the events");
+  if (!options.events.empty() && !settings.transform.detects())
+    throw BadInput("--events needs --detect, such as --detect 10 for peaks 10 dB above the noise");
+  if (std::ranges::find(options.outputs, options.events) != options.outputs.end() && !options.events.empty())
+    throw BadInput(fmt::format("-o and --events both name {}; choose two files", shown_path(options.events)));
+  for (const std::string& output : files_of(options)) {
     std::error_code missing;
     if (std::filesystem::equivalent(output, options.input.file, missing)) {
       throw BadInput(
@@ -71,7 +83,7 @@ class SpectrumRun {
 
   void run() {
     catch_interruptions();
-    OutputSet outputs(options_.outputs, source_);
+    OutputSet outputs(options_.outputs, options_.events, source_);
     transform(outputs);
     if (good_frames_ == 0) {
       throw BadInput(fmt::format(
@@ -115,12 +127,17 @@ class SpectrumRun {
                       counted(gap.samples, "sample"), gap.sample_index, name_of(gap.reason)));
     };
     const auto on_rows = [this, &outputs](const Result& result) {
-      stop_if_interrupted();
       note(result);
+      peaks_.add(result);
       outputs.add(result);
     };
+    const auto on_events = [this, &outputs](const Events& events) {
+      report_.events.add(events, LevelAxis(report_.tunings.back().first).step_hz);
+      outputs.add_events(events);
+    };
+    const auto on_examined = [this](const ResultInfo& result) { note(result); };
     std::vector<Stream> streams;
-    streams.push_back(client.open({.settings = values}, {on_rows, on_gap}));
+    streams.push_back(client.open({.settings = values}, {on_rows, on_gap, on_events, on_examined}));
     if (outputs.wants_short_rows()) {
       const std::uint64_t frames = reader_.samples().value_or(0) / source_.settings.transform.hop;
       streams.push_back(
@@ -134,6 +151,7 @@ class SpectrumRun {
     report_ = {options_.input.file, recording_.container, recording_.facts, stream, options_.server};
     report_.samples = reader_.samples();
     report_.runs = reader_.runs().size();
+    report_.first_sample_index = source_.runs.front().sample_index;
     add_resolved(report_.facts, stream, Origin::fallback);
     if (!options_.json) print_assumptions(report_);
   }
@@ -155,7 +173,8 @@ class SpectrumRun {
     }
   }
 
-  void note(const Result& result) {
+  void note(const ResultInfo& result) {
+    stop_if_interrupted();
     std::vector<Tuning>& tunings = report_.tunings;
     if (tunings.empty()) {
       tunings.push_back({0, 0, result});
@@ -165,12 +184,11 @@ class SpectrumRun {
     tunings.back().rows += result.rows;
     good_frames_ += result.averaged;
     report_.nonfinite_frames += result.nonfinite;
-    peaks_.add(result);
   }
 
   void print_results() {
     report_.peaks = peaks_.finish();
-    report_.outputs = options_.outputs;
+    report_.outputs = files_of(options_);
     report_.warnings = warnings_.all();
     if (options_.json) return fmt::print("{}\n", json_line(report_));
     if (const auto& hold = peaks_.hold(); hold && report_.tunings.size() == 1 && is_terminal(stdout)) {

@@ -7,6 +7,8 @@ namespace fftd::fftctl {
 struct SpectrumOptions {
   InputOptions input;
   std::vector<std::string> outputs;
+  /// A CSV file for every event, or empty.
+  std::string events;
   /// Empty: the engine runs in this process.
   std::string server;
   std::uint32_t peaks = 5;

@@ -39,7 +39,8 @@ class WatchRun {
     catch_interruptions();
     fmt::print(stderr, "Waiting for {}; Ctrl-C stops\n", wanted);
     const Handlers handlers{[this](const Result& result) { show(result); },
-                            [this](const Gap& gap) { show(gap); }};
+                            [this](const Gap& gap) { show(gap); },
+                            [this](const Events& events) { show(events); }};
     const std::chrono::duration<double> timeout(options_.timeout_seconds);
     for (auto heard = Clock::now(); !finished();) {
       if (subscriber_.poll(handlers, std::chrono::milliseconds(50))) {
@@ -62,6 +63,7 @@ class WatchRun {
 
   void show(const Result& result) {
     ++results_;
+    topic_with_rows_ = subscriber_.topic();
     if (options_.plot_channel >= result.channels) {
       throw BadInput(fmt::format("--plot-channel is {}, but {} has {}", options_.plot_channel,
                                  printable(subscriber_.topic()), counted(result.channels, "channel")));
@@ -81,6 +83,15 @@ class WatchRun {
                                  counted(gap.samples, "sample"), gap.sample_index, name_of(gap.reason)));
   }
 
+  void show(const Events& events) {
+    // A stream of events alone publishes no results to count.
+    if (subscriber_.topic() != topic_with_rows_) ++results_;
+    if (view_) return view_->add(subscriber_.topic(), events);
+    if (options_.json) return print_line(json_line(subscriber_.topic(), events));
+    for (const Event& event : events.events)
+      print_line(fmt::format("{}  {}", printable(subscriber_.topic()), event_line(event)));
+  }
+
   [[nodiscard]] std::string text_line(const Result& result, std::span<const Peak> peaks) const {
     const LevelAxis axis(result);
     std::string text = fmt::format("{}  seq {}  sample {}  {}", printable(subscriber_.topic()), result.seq,
@@ -90,6 +101,7 @@ class WatchRun {
       text += fmt::format("  peak {:.2f} {} at {}", peak.level_db, axis.unit,
                           engineering_to(peak.frequency, "Hz", axis.step_hz));
     }
+    if (result.clipped > 0) text += fmt::format("  {} clipped", counted(result.clipped, "sample"));
     return text;
   }
 
@@ -105,6 +117,7 @@ class WatchRun {
   Subscriber subscriber_;
   std::optional<LiveView> view_;
   std::uint64_t results_ = 0;
+  std::string topic_with_rows_;
   bool reader_gone_ = false;
 };
 

@@ -150,6 +150,34 @@ def test_watch_draws_one_stream_on_a_terminal(fftctl, radio):
     assert next(line for line in pictures[-1].splitlines() if "█" in line).index("█") == 9 + int(0.625 * 91)
 
 
+DETECTION = {"sample_rate": 1e6, "center_frequency": 100e6, "size": 256, "average": 8, "detect": 30}
+
+
+def test_send_names_a_signal_once_and_counts_its_events(fftctl, radio):
+    text = fftctl.run("send", saved("x.cf32", SIGNAL), server=radio.ingest, **DETECTION).stdout
+    assert text.count("event at sample") == 1
+    assert "event at sample 0  channel 0  100.12" in text
+    assert "4 events at least 30 dB above the noise floor" in text
+    report = fftctl.report("send", "x.cf32", server=radio.ingest, rows=False, **DETECTION)
+    assert [event["sample_index"] for event in report["events"]] == [0, 1024, 2048, 3072]
+
+
+@pytest.mark.parametrize("rows", [True, False])
+def test_watch_shows_events(fftctl, radio, rows):
+    flags = {"server": radio.ingest, "loop": True, "pace": True, "rows": rows, "json": True} | DETECTION
+    fftctl.start(fftctl.command("send", saved(f"{rows}.cf32", SIGNAL), **flags))
+    watch = ["watch", f"adhoc/{rows}", "--server", radio.publish]
+    messages = map(json.loads, fftctl.run(*watch, count=3, json=True).stdout.splitlines())
+    event = next(message for message in messages if message["op"] == "events")["events"][0]
+    assert event["frequency"] == pytest.approx(100.125e6, abs=20)
+    assert f"adhoc/{rows}/  event at sample" in fftctl.run(*watch, count=3).stdout
+    _, screen = fftctl.start_on_terminal(fftctl.command(*watch))
+    screen.wait_for("dB above the floor")
+    eventually(lambda: len(screen.text.split("\x1b[H")) > 3)
+    picture = screen.text.split("\x1b[H")[-2]
+    assert (picture.count("\n"), "█" in picture) == (29, rows)
+
+
 def test_watch_can_give_up(fftctl, radio):
     assert "heard nothing of absent/" in fftctl.refusal(
         "watch", "absent", server=radio.publish, timeout=0.1, status=1

@@ -47,7 +47,9 @@ def assert_programs_work(prefix, start_daemon):
     with Connection(daemon.ingest) as client:
         assert_main_job(client.transform(DATA, format="ci24_le").rows)
     Path("samples").write_bytes(DATA)
-    job = shlex.split("--format ci24_le --size 65536 --window rect --overlap 0 --output complex --shift false")
+    job = shlex.split(
+        "--format ci24_le --size 65536 --window rect --overlap 0 --output complex --shift false"
+    )
     for server in ([], ["--server", daemon.ingest]):
         run(prefix / "bin/fftctl", "spectrum", "samples", *job, *server, "-o", "rows.npy")
         assert_main_job(np.load("rows.npy"))

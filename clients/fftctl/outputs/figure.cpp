@@ -40,6 +40,8 @@ constexpr Colour kGrid{0.88, 0.88, 0.9};
 constexpr Colour kAverage{0.1, 0.35, 0.7};
 constexpr Colour kHighest{0.93, 0.62, 0.3};
 constexpr Colour kBreak{0.85, 0.1, 0.1};
+constexpr Colour kEventMark{0, 0.6, 0.35};
+constexpr Colour kEventOutline{0.3, 1, 0.65};
 /// From dark to light, so that it still reads in grey.
 constexpr auto kHeat = std::to_array<Colour>({{0.02, 0.02, 0.1},
                                               {0.2, 0.1, 0.45},
@@ -63,11 +65,11 @@ std::uint32_t heat_pixel(double share) {
   return 0xffU << 24U | mixed(&Colour::red) << 16U | mixed(&Colour::green) << 8U | mixed(&Colour::blue);
 }
 
-std::vector<float> highest_by_column(const FigurePanel& panel) {
-  std::vector<float> highest(panel.average.size(), -std::numeric_limits<float>::infinity());
-  for (std::size_t pixel = 0; pixel < panel.waterfall.size(); ++pixel) {
+std::vector<float> highest_by_column(std::span<const float> pixels, std::size_t columns) {
+  std::vector<float> highest(columns, -std::numeric_limits<float>::infinity());
+  for (std::size_t pixel = 0; pixel < pixels.size(); ++pixel) {
     float& level = highest[pixel % highest.size()];
-    level = std::max(level, panel.waterfall[pixel]);
+    level = std::max(level, pixels[pixel]);
   }
   return highest;
 }
@@ -133,6 +135,40 @@ class Canvas {
     cairo_stroke(pen());
   }
 
+  /// Points down at the place from just above it.
+  void pointer(double x, double y) {
+    use(kEventMark);
+    cairo_move_to(pen(), x, y - 2);
+    cairo_line_to(pen(), x - 5, y - 11);
+    cairo_line_to(pen(), x + 5, y - 11);
+    cairo_fill(pen());
+  }
+
+  /// Draws around the pixels that have a level, at a distance that leaves them in view.
+  void outline(std::span<const float> levels_db, Box box) {
+    const auto cover = [&](double margin) {
+      const auto columns = static_cast<std::size_t>(box.width);
+      for (std::size_t pixel = 0; pixel < levels_db.size(); ++pixel) {
+        if (!std::isfinite(levels_db[pixel])) continue;
+        const std::size_t line = pixel / columns;
+        cairo_rectangle(pen(), box.x + static_cast<double>(pixel % columns) - margin,
+                        box.y + static_cast<double>(line) - margin, 2 * margin + 1, 2 * margin + 1);
+        cairo_fill(pen());
+      }
+    };
+    cairo_save(pen());
+    cairo_rectangle(pen(), box.x, box.y, box.width, box.height);
+    cairo_clip(pen());
+    cairo_push_group(pen());
+    use(kEventOutline);
+    cover(6);
+    cairo_set_operator(pen(), CAIRO_OPERATOR_CLEAR);
+    cover(5);
+    cairo_pop_group_to_source(pen());
+    cairo_paint(pen());
+    cairo_restore(pen());
+  }
+
   void heat_map(std::span<const float> levels_db, Box box, LevelRange range) {
     std::vector<std::uint32_t> pixels(levels_db.size());
     std::ranges::transform(levels_db, pixels.begin(), [&](float level) {
@@ -179,7 +215,7 @@ class Painter {
     std::vector<float> pixels;
     for (const FigurePanel& panel : figure.panels) {
       std::ranges::copy(panel.average, std::back_inserter(traces));
-      std::ranges::copy(highest_by_column(panel), std::back_inserter(traces));
+      std::ranges::copy(highest_by_column(panel.waterfall, panel.average.size()), std::back_inserter(traces));
       std::ranges::copy(panel.waterfall, std::back_inserter(pixels));
     }
     trace_range_ = level_range(traces);
@@ -224,11 +260,23 @@ class Painter {
       canvas_.line(spectrum.x, y, spectrum.right(), y, kGrid);
       if (spectrum.x == kSpectrum.x) paint_left_tick(tick, y);
     }
-    canvas_.trace(highest_by_column(panel), spectrum, trace_range_, kHighest);
+    canvas_.trace(highest_by_column(panel.waterfall, panel.average.size()), spectrum, trace_range_, kHighest);
     canvas_.trace(panel.average, spectrum, trace_range_, kAverage);
     canvas_.heat_map(panel.waterfall, waterfall, heat_range_);
     canvas_.frame(spectrum);
     canvas_.frame(waterfall);
+    paint_events(panel, spectrum, waterfall);
+  }
+
+  void paint_events(const FigurePanel& panel, Box spectrum, Box waterfall) {
+    canvas_.outline(panel.events, waterfall);
+    const std::vector<float> levels = highest_by_column(panel.events, panel.average.size());
+    for (std::size_t column = 0; column < levels.size(); ++column) {
+      if (!std::isfinite(levels[column])) continue;
+      const double share = std::clamp(share_of(levels[column], trace_range_), 0.0, 1.0);
+      canvas_.pointer(spectrum.x + static_cast<double>(column) + 0.5,
+                      spectrum.bottom() - spectrum.height * share);
+    }
   }
 
   /// As many as have room for their labels.
@@ -286,6 +334,9 @@ class Painter {
     entry("highest", kHighest);
     entry(figure_.average_label, kAverage);
     if (!figure_.breaks.empty()) entry("break", kBreak);
+    if (figure_.panels.front().events.empty()) return;
+    canvas_.pointer(kSpectrum.right() + 21, y + 7);
+    canvas_.text("event", kSpectrum.right() + 36, y, 0);
   }
 
   const Figure& figure_;

@@ -18,6 +18,8 @@ struct FigurePanel {
   FrequencySpan span;
   std::vector<float> average;
   std::vector<float> waterfall;
+  /// The levels of events, laid out as the waterfall is. Empty without `detect`.
+  std::vector<float> events;
 };
 
 /// All text is valid UTF-8.

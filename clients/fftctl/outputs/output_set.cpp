@@ -20,13 +20,18 @@ auto writer_maker(const std::filesystem::path& path) {
 
 }  // namespace
 
-OutputSet::OutputSet(const std::vector<std::string>& paths, const RowSource& source) {
-  for (const std::string& path : paths) {
-    const auto make_writer = writer_maker(path);
+OutputSet::OutputSet(const std::vector<std::string>& paths, const std::string& events_path,
+                     const RowSource& source) {
+  const auto start = [&](const std::string& path, auto make_writer) {
     auto file = std::make_unique<OutputFile>(path);
     auto writer = make_writer(*file, source);
     entries_.push_back({std::move(file), std::move(writer)});
-  }
+  };
+  for (const std::string& path : paths) start(path, writer_maker(path));
+  if (events_path.empty()) return;
+  if (lower_case(std::filesystem::path(events_path).extension().native()) != ".csv")
+    throw BadInput(Expected("a name that ends in .csv").complaint("--events", events_path));
+  start(events_path, make_events_writer);
 }
 
 bool OutputSet::wants_short_rows() const {
@@ -35,6 +40,10 @@ bool OutputSet::wants_short_rows() const {
 
 void OutputSet::add(const Result& result) {
   for (const Entry& entry : entries_) entry.writer->add(result);
+}
+
+void OutputSet::add_events(const Events& events) {
+  for (const Entry& entry : entries_) entry.writer->add_events(events);
 }
 
 void OutputSet::add_short_rows(const Result& result) {

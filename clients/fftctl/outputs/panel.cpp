@@ -50,6 +50,17 @@ void Panel::add_to_waterfall(const LevelAxis& axis, std::span<const double> leve
   }
 }
 
+void Panel::add_point(double frequency, double level_db, std::uint64_t first, std::uint64_t end) {
+  while ((end - 1) / samples_per_line_ >= kLines) halve_time_resolution();
+  const auto width = static_cast<double>(columns_);
+  const auto column = static_cast<std::size_t>(
+      std::clamp(width * (frequency - span_.low_hz) / (span_.high_hz - span_.low_hz), 0.0, width - 1));
+  for (std::size_t index = first / samples_per_line_; index <= (end - 1) / samples_per_line_; ++index) {
+    double& held = line(index)[column];
+    held = std::max(held, level_db);
+  }
+}
+
 void Panel::halve_time_resolution() {
   for (std::size_t index = 1; index < kLines; ++index) {
     hold_highest(line(index / 2), line(index));
@@ -61,7 +72,7 @@ void Panel::halve_time_resolution() {
 std::vector<float> Panel::waterfall(std::size_t lines, std::uint64_t samples) const {
   std::vector<float> picture(lines * columns_, static_cast<float>(kNothing));
   const double held_per_line = static_cast<double>(samples) / static_cast<double>(samples_per_line_ * lines);
-  for (std::size_t index = 0; index < lines && waterfall_axis_; ++index) {
+  for (std::size_t index = 0; index < lines; ++index) {
     const auto first = static_cast<std::size_t>(static_cast<double>(index) * held_per_line);
     const auto next = static_cast<std::size_t>(static_cast<double>(index + 1) * held_per_line);
     const std::size_t end = std::max(first + 1, index + 1 == lines ? next + 1 : next);
@@ -69,8 +80,9 @@ std::vector<float> Panel::waterfall(std::size_t lines, std::uint64_t samples) co
     for (std::size_t held = first; held < std::min(end, kLines); ++held) {
       hold_highest(strongest, std::span(lines_).subspan(held * columns_, columns_));
     }
-    std::ranges::transform(strongest, &picture[index * columns_],
-                           [&](double level) { return static_cast<float>(waterfall_axis_->to_db(level)); });
+    std::ranges::transform(strongest, &picture[index * columns_], [&](double level) {
+      return static_cast<float>(waterfall_axis_ ? waterfall_axis_->to_db(level) : level);
+    });
   }
   return picture;
 }

@@ -24,6 +24,8 @@ class Panel {
   /// A row that stands for the recording's samples from `first` to before `end`.
   void add_to_waterfall(const LevelAxis& axis, std::span<const double> levels, std::uint64_t first,
                         std::uint64_t end);
+  /// One level in dB at one frequency. A panel takes either these or rows.
+  void add_point(double frequency, double level_db, std::uint64_t first, std::uint64_t end);
   void add_to_average(const LevelAxis& axis, std::span<const double> levels, std::uint64_t frames);
 
   [[nodiscard]] FrequencySpan span() const { return span_; }

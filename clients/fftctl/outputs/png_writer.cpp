@@ -54,6 +54,12 @@ std::vector<FrequencySpan> spans_of(const RowSource& source, const LevelAxis& fi
     if (spans.empty() || centre - below > spans.back().high_hz + above) spans.push_back({centre - below});
     spans.back().high_hz = centre + above;
   }
+  if (const auto& band = source.settings.band) {
+    for (FrequencySpan& span : spans) {
+      span = {std::max(span.low_hz, band->low - bin_hz / 2), std::min(span.high_hz, band->high + bin_hz / 2)};
+    }
+    std::erase_if(spans, [](const FrequencySpan& span) { return span.low_hz >= span.high_hz; });
+  }
   if (spans.size() > kMostPanels) return {{spans.front().low_hz, spans.back().high_hz}};
   return spans;
 }
@@ -67,8 +73,12 @@ std::string subtitle_of(const RowSource& source) {
   if (source.rate_known) text += ", " + engineering(source.settings.sample_rate, "S/s", 9);
   text += fmt::format(", {}-point FFT, {} window, hop {}", transform.size,
                       to_text(window->value(source.settings)), transform.hop);
+  if (transform.taps > 1) text += fmt::format(", {} taps", transform.taps);
   if (source.rate_known)
     text += fmt::format(", {} per bin", engineering(source.settings.sample_rate / transform.size, "Hz"));
+  if (transform.pool > 1) text += fmt::format(", pooled by {}", transform.pool);
+  if (const auto threshold = transform.detection.threshold_db)
+    text += fmt::format(", events {} dB above the floor", *threshold);
   return text;
 }
 
@@ -80,10 +90,15 @@ std::string level_label_of(const RowSource& source) {
   }
 }
 
+/// The samples that one of these rows stands for.
+std::uint64_t row_samples(const ResultInfo& result, std::uint64_t hop) {
+  return std::max<std::uint64_t>(result.averaged + result.nonfinite / result.rows, 1) * hop;
+}
+
 class PngWriter final : public RowWriter {
  public:
   PngWriter(OutputFile& file, const RowSource& source)
-      : file_(file), source_(source), timeline_(source.runs) {
+      : file_(file), source_(source), timeline_(source.runs), waterfall_timeline_(source.runs) {
     if (source.settings.transform.direction == Direction::inverse) {
       throw BadInput("a .png shows frequencies, and the inverse transform has none; write .npy or .csv");
     }
@@ -95,19 +110,32 @@ class PngWriter final : public RowWriter {
     const LevelAxis axis(result);
     for (std::uint32_t row = 0; row < result.rows; ++row) {
       read_levels(result, row, source_.plot_channel, levels_);
-      panel_for(axis).add_to_average(axis, levels_, result.averaged);
+      panels_[panel_for(axis)].add_to_average(axis, levels_, result.averaged);
+      const std::uint64_t sample_index = result.sample_index + row * result.row_step;
+      index_to_position_ = timeline_.position_of(sample_index) - sample_index;
     }
+    last_ = result;
     if (!wants_short_rows()) add_short_rows(result);
+  }
+
+  void add_events(const Events& events) override {
+    Panel& panel = event_panels_.at(panel_for(LevelAxis(last_)));
+    for (const Event& event : events.events) {
+      if (event.channel != source_.plot_channel) continue;
+      const std::uint64_t first = event.sample_index + index_to_position_;
+      panel.add_point(event.frequency, event.level_db, first,
+                      first + row_samples(last_, source_.settings.transform.hop));
+    }
   }
 
   void add_short_rows(const Result& result) override {
     const LevelAxis axis(result);
-    const std::uint64_t frames = std::max<std::uint64_t>(result.averaged + result.nonfinite / result.rows, 1);
     for (std::uint32_t row = 0; row < result.rows; ++row) {
       read_levels(result, row, source_.plot_channel, levels_);
-      const std::uint64_t first = timeline_.position_of(result.sample_index + row * result.row_step);
-      end_ = first + frames * source_.settings.transform.hop;
-      panel_for(axis).add_to_waterfall(axis, levels_, first, end_);
+      const std::uint64_t first =
+          waterfall_timeline_.position_of(result.sample_index + row * result.row_step);
+      end_ = first + row_samples(result, source_.settings.transform.hop);
+      panels_[panel_for(axis)].add_to_waterfall(axis, levels_, first, end_);
     }
   }
 
@@ -124,25 +152,34 @@ class PngWriter final : public RowWriter {
     for (Panel& panel : panels_) {
       figure.panels.push_back({panel.span(), panel.average(), panel.waterfall(kWaterfallLines, end_)});
     }
+    for (std::size_t index = 0; index < event_panels_.size(); ++index)
+      figure.panels[index].events = event_panels_[index].waterfall(kWaterfallLines, end_);
     file_.write(render_png(figure));
   }
 
  private:
-  Panel& panel_for(const LevelAxis& axis) {
+  std::size_t panel_for(const LevelAxis& axis) {
     if (panels_.empty()) {
       const std::vector<FrequencySpan> spans = spans_of(source_, axis);
       for (const FrequencySpan& span : spans) {
         panels_.emplace_back(span, panel_columns(spans.size()), source_.settings.transform.hop);
       }
+      if (source_.settings.transform.detects()) event_panels_ = panels_;
     }
-    return *std::find_if(panels_.begin(), panels_.end() - 1,
-                         [&](const Panel& panel) { return axis.first_hz <= panel.span().high_hz; });
+    return std::find_if(panels_.begin(), panels_.end() - 1,
+                        [&](const Panel& panel) { return axis.first_hz <= panel.span().high_hz; }) -
+           panels_.begin();
   }
 
   OutputFile& file_;
   const RowSource& source_;
   Timeline timeline_;
+  Timeline waterfall_timeline_;
   std::vector<Panel> panels_;
+  std::vector<Panel> event_panels_;
+  ResultInfo last_;
+  /// For the rows of `last_`, modulo 2^64.
+  std::uint64_t index_to_position_ = 0;
   std::vector<double> levels_;
   std::uint64_t end_ = 0;
 };

@@ -31,6 +31,8 @@ class RowWriter {
   virtual ~RowWriter() = default;
 
   virtual void add(const Result& result) = 0;
+  /// They lie in the rows that were added last.
+  virtual void add_events(const Events& /*events*/) {}
 
   /// One row per run makes no waterfall. A writer that draws one then also wants the same samples in shorter
   /// rows, by the `max` detector.
@@ -44,6 +46,7 @@ class RowWriter {
 /// `file` and `source` must outlive the writer.
 std::unique_ptr<RowWriter> make_npy_writer(OutputFile& file, const RowSource& source);
 std::unique_ptr<RowWriter> make_csv_writer(OutputFile& file, const RowSource& source);
+std::unique_ptr<RowWriter> make_events_writer(OutputFile& file, const RowSource& source);
 std::unique_ptr<RowWriter> make_png_writer(OutputFile& file, const RowSource& source);
 
 }  // namespace fftd::fftctl

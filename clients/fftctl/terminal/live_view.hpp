@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <deque>
 #include <optional>
 #include <string>
 
@@ -9,8 +10,8 @@
 
 namespace fftd::fftctl {
 
-/// One published stream as a spectrum that fills the terminal. A picture holds the highest levels since the
-/// one before, so that a burst shows however short it is.
+/// One published stream as a spectrum above its latest events, which fill the terminal. A picture holds the
+/// highest levels since the one before, so that a burst shows however short it is.
 class LiveView {
  public:
   explicit LiveView(std::uint32_t channel) : channel_(channel) {}
@@ -18,6 +19,7 @@ class LiveView {
   /// It keeps to the first topic that it hears, until that one falls silent. `result` must have the channel.
   void add(const std::string& topic, const Result& result);
   void add(const std::string& topic, const Gap& gap);
+  void add(const std::string& topic, const Events& events);
 
   void draw_if_due();
   void draw();
@@ -32,9 +34,16 @@ class LiveView {
     std::uint64_t rows = 0;
     std::uint64_t missed_results = 0;
     std::uint64_t gap_samples = 0;
+    std::uint64_t clipped_samples = 0;
+    std::uint64_t events = 0;
+    /// Newest first.
+    std::deque<Event> latest_events;
     std::optional<LevelRange> range;
   };
 
+  /// Turns to `topic` unless another is being followed.
+  bool follows(const std::string& topic);
+  [[nodiscard]] std::string spectrum(int columns, int lines);
   [[nodiscard]] std::string heading() const;
   [[nodiscard]] std::string footing() const;
 

@@ -42,6 +42,8 @@ struct Handlers {
   std::function<void(const Gap&)> on_gap;
   /// Comes after the result whose rows it concerns.
   std::function<void(const Events&)> on_events;
+  /// With `rows: false`, in place of each result. It tells a quiet band from a stalled stream.
+  std::function<void(const ResultInfo&)> on_examined;
 };
 
 struct StreamRequest {
