@@ -1,6 +1,7 @@
 #include "cpu/cpu_plan.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <list>
 #include <mutex>
 
@@ -39,6 +40,13 @@ std::uint64_t table_bytes(const Transform& transform) {
          transform.real_bytes();
 }
 
+/// Whether unpacking would only copy the samples.
+bool is_unpacked(const Transform& transform, const WindowTable& table) {
+  const SampleFormat native{.component_bytes = static_cast<std::uint8_t>(transform.real_bytes())};
+  return transform.format == native && transform.channels == 1 && unpacks_plainly(transform) &&
+         table.weights.empty();
+}
+
 template <class Real>
 class TypedPlan final : public CpuPlan {
  public:
@@ -47,6 +55,7 @@ class TypedPlan final : public CpuPlan {
       : CpuPlan(planned, table.sums),
         memory_(std::move(memory)),
         recipe_(planned),
+        unpacked_(is_unpacked(planned, table)),
         unpacker_(make_unpacker<Real>(planned)),
         weights_(component_weights(table)),
         idle_scratch_(make_scratch(scratches)),
@@ -100,10 +109,16 @@ class TypedPlan final : public CpuPlan {
     return weights;
   }
 
-  /// Leaves the frame's spectrum in the scratch. False if the frame is not finite.
-  bool transform_frame(Job& job, std::uint32_t frame, Scratch& scratch) const {
+  /// False if the frame is not finite.
+  bool transform_frame(Job& job, std::uint32_t frame, Scratch& scratch, Bin<Real>* spectrum) const {
     const auto* packed =
         reinterpret_cast<const std::uint8_t*>(job.input) + frame * transform.hop * transform.sample_bytes();
+    if (unpacked_ && fft_.is_aligned(packed)) {
+      fft_.execute(reinterpret_cast<Real*>(const_cast<std::uint8_t*>(packed)), spectrum);
+      // The first bin is the sum of the samples, so they need a look only if it is not finite.
+      return std::isfinite(spectrum->real + spectrum->imaginary) ||
+             unpacker_->count_flawed({packed, transform.frame_bytes()}) == 0;
+    }
     if (unpacker_->unpack(packed, weights_.data(), scratch.frame.data())) {
       if (transform.format.kind == NumberKind::floating) return false;
       const std::uint64_t first_new =
@@ -111,26 +126,35 @@ class TypedPlan final : public CpuPlan {
       job.clipped += unpacker_->count_flawed(
           {packed + first_new * transform.sample_bytes(), packed + transform.frame_bytes()});
     }
-    fft_.execute(scratch.frame, scratch.spectrum);
+    fft_.execute(scratch.frame.data(), spectrum);
     return true;
   }
 
-  template <class Value>
-  Value* begin_row(Job& job, std::uint32_t row, std::uint64_t good_frames) const {
+  static void note_good_frames(Job& job, std::uint32_t row, std::uint64_t good_frames) {
     if (!job.good_frames.empty()) job.good_frames[row] = good_frames;
+  }
+
+  template <class Value>
+  Value* output_of(const Job& job, std::uint32_t row) const {
     return reinterpret_cast<Value*>(job.output + row * transform.row_bytes(job.band.count));
   }
 
   void run_complex(Job& job, Scratch& scratch) const {
+    const bool row_is_spectrum = job.scale == 1 && job.band.count == transform.bins() && !transform.shifts();
     for (std::uint32_t frame = 0; frame < job.span.frames; ++frame) {
-      const std::uint64_t good = transform_frame(job, frame, scratch) ? 1 : 0;
-      write_complex_row(recipe_, job.band, scratch.spectrum.data(), recipe_.row_scale(job.scale, good),
-                        begin_row<Bin<Real>>(job, frame, good));
+      auto* row = output_of<Bin<Real>>(job, frame);
+      const bool direct = row_is_spectrum && fft_.is_aligned(row);
+      const std::uint64_t good =
+          transform_frame(job, frame, scratch, direct ? row : scratch.spectrum.data()) ? 1 : 0;
+      note_good_frames(job, frame, good);
+      if (direct && good == 1) continue;
+      write_complex_row(recipe_, job.band, scratch.spectrum.data(), recipe_.row_scale(job.scale, good), row);
     }
   }
 
   void finish_row(Job& job, std::uint32_t row, const PowerTotals& totals, Scratch& scratch) const {
-    Real* output = begin_row<Real>(job, row, totals.good_frames());
+    note_good_frames(job, row, totals.good_frames());
+    Real* output = output_of<Real>(job, row);
     if (!needs_levels(transform)) {
       totals.write_row(recipe_, job.band, job.scale, output);
       return;
@@ -151,7 +175,8 @@ class TypedPlan final : public CpuPlan {
       totals.clear();
       const std::uint32_t end = span.frames_before(row + 1, recipe_.average);
       for (std::uint32_t frame = span.frames_before(row, recipe_.average); frame < end; ++frame) {
-        if (transform_frame(job, frame, scratch)) totals.add_frame(recipe_.detector, scratch.spectrum.data());
+        Bin<Real>* spectrum = scratch.spectrum.data();
+        if (transform_frame(job, frame, scratch, spectrum)) totals.add_frame(recipe_.detector, spectrum);
       }
       if (!continued && row < span.rows) finish_row(job, row, totals, scratch);
     }
@@ -178,6 +203,7 @@ class TypedPlan final : public CpuPlan {
 
   MemoryBudget::Share memory_;
   const RowRecipe recipe_;
+  const bool unpacked_;
   const std::unique_ptr<Unpacker<Real>> unpacker_;
   const AlignedVector<Real> weights_;
   std::mutex mutex_;  // guards `idle_scratch_`, which `max_batches` keeps from running out

@@ -25,6 +25,7 @@ struct Fftw;
     static constexpr auto kPlanReal = PREFIX##_plan_many_dft_r2c;               \
     static constexpr auto kExecuteComplex = PREFIX##_execute_dft;               \
     static constexpr auto kExecuteReal = PREFIX##_execute_dft_r2c;              \
+    static constexpr auto kAlignmentOf = PREFIX##_alignment_of;                 \
     static constexpr auto kDestroy = PREFIX##_destroy_plan;                     \
     static constexpr auto kSetTimeLimit = PREFIX##_set_timelimit;               \
     static constexpr auto kImportWisdom = PREFIX##_import_wisdom_from_filename; \
@@ -77,13 +78,13 @@ FftwPlan<Real>::FftwPlan(const Transform& transform, PlanEffort effort, AlignedV
     const auto bins = static_cast<int>(transform.bins());
     const auto channels = static_cast<int>(transform.channels);
     auto* output = reinterpret_cast<Api::Complex*>(spectrum.data());
-    flags |= FFTW_DESTROY_INPUT;
-    if (!complex_)
+    if (!complex_) {
       return Api::kPlanReal(1, &size, channels, frame.data(), nullptr, 1, size, output, nullptr, 1, bins,
-                            flags);
+                            flags | FFTW_DESTROY_INPUT);
+    }
     const int sign = transform.direction == Direction::forward ? FFTW_FORWARD : FFTW_BACKWARD;
     return Api::kPlanComplex(1, &size, channels, reinterpret_cast<Api::Complex*>(frame.data()), nullptr, 1,
-                             size, output, nullptr, 1, bins, sign, flags);
+                             size, output, nullptr, 1, bins, sign, flags | FFTW_PRESERVE_INPUT);
   };
 
   const std::scoped_lock lock(planner_mutex);
@@ -104,14 +105,19 @@ FftwPlan<Real>::~FftwPlan() {
 }
 
 template <class Real>
-void FftwPlan<Real>::execute(AlignedVector<Real>& frame, AlignedVector<Bin<Real>>& spectrum) const {
+bool FftwPlan<Real>::is_aligned(const void* address) {
+  return Fftw<Real>::kAlignmentOf(static_cast<Real*>(const_cast<void*>(address))) == 0;
+}
+
+template <class Real>
+void FftwPlan<Real>::execute(Real* frame, Bin<Real>* spectrum) const {
   using Api = Fftw<Real>;
   const auto plan = static_cast<Api::Plan>(plan_);
-  auto* output = reinterpret_cast<Api::Complex*>(spectrum.data());
+  auto* output = reinterpret_cast<Api::Complex*>(spectrum);
   if (complex_) {
-    Api::kExecuteComplex(plan, reinterpret_cast<Api::Complex*>(frame.data()), output);
+    Api::kExecuteComplex(plan, reinterpret_cast<Api::Complex*>(frame), output);
   } else {
-    Api::kExecuteReal(plan, frame.data(), output);
+    Api::kExecuteReal(plan, frame, output);
   }
 }
 

@@ -24,8 +24,10 @@ class FftwPlan {
   FftwPlan& operator=(const FftwPlan&) = delete;
   ~FftwPlan();
 
-  /// Overwrites `frame`.
-  void execute(AlignedVector<Real>& frame, AlignedVector<Bin<Real>>& spectrum) const;
+  /// Whether `execute` can work at that address.
+  static bool is_aligned(const void* address);
+  /// A real frame is overwritten, and a complex one is only read.
+  void execute(Real* frame, Bin<Real>* spectrum) const;
 
  private:
   bool complex_;

@@ -75,7 +75,7 @@ std::string reason_to_skip(Needs needs, const Rig& rig) {
 }
 
 void run_case(Rig& rig, Outcome& outcome) {
-  const Seconds patience = std::chrono::seconds(30) + 5 * outcome.of->length * rig.duration();
+  const Seconds patience = std::chrono::seconds(60) + 5 * outcome.of->length * rig.duration();
   const TimePoint start = Clock::now();
   Watchdog watchdog(patience);
   try {
