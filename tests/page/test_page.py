@@ -111,6 +111,17 @@ def test_a_tone_shows_at_its_frequency_and_level_and_is_held(start, visit):
     feed_until(stream, weaker, lambda: "40.0 dB at 99.4880 MHz" in tab.text(".readout"))
 
 
+def test_a_stream_without_a_rate_has_no_hertz_and_its_card_can_be_put_away(start, visit):
+    daemon, client = start()
+    stream = client.open("bare", size=64)
+    tab = visit(daemon)
+    feed_until(stream, tone(64, 0.25), lambda: tab.text(".readout"))
+    assert tab.text(".readout") == "peak 36.1 dB at 0.25 cycles/sample"
+    tab.click("tbody input")
+    tab.wait_for("#no-cards", "Tick a stream")
+    assert tab.text(".card") == ""
+
+
 def test_trouble_is_named_at_the_top(start, visit):
     daemon, client = start()
     client.open("quiet", size=64)

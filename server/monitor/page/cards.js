@@ -4,7 +4,7 @@ import { getJson, Refusal } from "./api.js";
 import { instantiate } from "./plot.js";
 import { Spectra } from "./spectra.js";
 import { drawSpectra } from "./spectrum_plot.js";
-import { brief, count, fixed, frequency, percent } from "./units.js";
+import { brief, count, decimalsFor, fixed, frequency, percent } from "./units.js";
 
 /** Shown unasked. Each costs the daemon some reading, so the rest wait for a tick in the table. */
 const USUAL_CARDS = 4;
@@ -18,6 +18,17 @@ function describe(settings) {
     direction === "inverse" ? direction : window,
     average === 1 ? output : `${output}, ${detector} of ${average}`,
   ].join(" · ");
+}
+
+/** A stream with the default rate of 1 has no frequencies in Hz, unless its blocks bring a tuning. */
+function axisOf({ direction, sample_rate }, band) {
+  if (direction === "inverse") return "sample";
+  return sample_rate === 1 && band && Math.max(-band.low, band.high) < 1 ? "cycles/sample" : "Hz";
+}
+
+function placeOn(axis, value, step) {
+  if (axis === "Hz") return frequency(value, step);
+  return axis === "sample" ? `sample ${count(value)}` : `${fixed(value, decimalsFor(step))} ${axis}`;
 }
 
 class Card {
@@ -37,6 +48,7 @@ class Card {
     this.#part("h2").textContent = stream.title;
     this.#part(".settings").textContent = describe(stream.settings);
     this.#part(".event").hidden = typeof stream.settings.detect !== "number";
+    for (const part of [".live", ".hold", ".clear"]) this.#part(part).hidden = !stream.settings.rows;
     this.#part(".channel").hidden = stream.settings.channels === 1;
     this.#listen();
     document.querySelector("#cards").append(this.#element);
@@ -104,11 +116,11 @@ class Card {
   }
 
   #draw() {
-    const { output, direction, rows } = this.#stream.settings;
+    const { output, rows } = this.#stream.settings;
     const share = this.#spectra.shareSeen;
     const look = {
       unit: output === "psd" ? "dB/Hz" : "dB",
-      inSamples: direction === "inverse",
+      axis: axisOf(this.#stream.settings, this.#spectra.band),
       hasRows: rows,
       selection: this.#dragStart === undefined ? undefined : [this.#dragStart, this.#pointer],
       notice: !rows ? "No event yet" : share === undefined ? "Waiting for a row" : "No row to show yet",
@@ -125,17 +137,17 @@ class Card {
     else caption.textContent = share === undefined ? "" : "shows every row";
   }
 
-  #readout({ unit, inSamples }) {
+  #readout({ unit, axis }) {
     const pointed = this.#pointer === undefined ? undefined : this.#scale?.invert(this.#pointer);
     const column = this.#spectra.column(pointed);
     if (column) {
-      const place = inSamples ? `sample ${count(column.hertz)}` : frequency(column.hertz, column.step);
+      const place = placeOn(axis, column.hertz, column.step);
       return `${pointed === undefined ? "peak " : ""}${fixed(column.level, 1)} ${unit} at ${place}`;
     }
     const event = this.#spectra.events(Infinity).at(-1);
     if (!event) return "";
     const { sample_rate, size } = this.#stream.settings;
-    const place = frequency(event.frequency, sample_rate / size);
+    const place = placeOn(axis, event.frequency, sample_rate / size);
     return `event at ${place}, ${fixed(event.snr_db, 1)} dB above its neighbours`;
   }
 }

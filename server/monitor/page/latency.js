@@ -54,9 +54,10 @@ function draw(canvas, series, now, span, withTimes) {
     if ((high - decade) % labelEvery === 0) surface.text(brief(10 ** (decade - 6), "s"), box.left - 6, y(decade), "right");
   }
   surface.within(box, () => {
-    for (const figure of FIGURES) {
-      surface.line(pointsOf(series, figure, x, (value) => y(decadeOf(value))), colour(figure), 1.5);
-    }
+    const points = (figure) => pointsOf(series, figure, x, (value) => y(decadeOf(value)));
+    for (const figure of ["p99", "p50"]) surface.line(points(figure), colour(figure), 1.5);
+    // Below 100 results a second p99 is the maximum, and one line would hide the other.
+    surface.dots(points("max"), colour("max"), Math.min(2.2, (x(1) - x(0)) / 2));
   });
 }
 

@@ -63,7 +63,7 @@ function cellsOf(stream) {
   const { sample_rate } = stream.settings;
   return [
     stream.state[1],
-    `${stream.transport.replace("_", " ")} → ${stream.backend.toUpperCase()}`,
+    `${stream.transport.replace("_", " ").replace("zeromq", "ZeroMQ")} → ${stream.backend.toUpperCase()}`,
     samplesPerSecond(stream.sampleRate),
     // A rate of 1 is the default, which says nothing about real time.
     sample_rate === 1 ? UNKNOWN : known(stream.sampleRate, (rate) => percent(rate / sample_rate)),

@@ -74,6 +74,15 @@ export class Surface {
     Object.assign(context, { strokeStyle: paint, lineWidth: width, lineCap: "round" }).stroke();
   }
 
+  dots(points, paint, radius) {
+    this.context.fillStyle = paint;
+    for (const [x, y] of points) {
+      this.context.beginPath();
+      this.context.arc(x, y, radius, 0, 2 * Math.PI);
+      this.context.fill();
+    }
+  }
+
   within({ left, top, right, bottom }, draw) {
     this.context.save();
     this.context.beginPath();

@@ -112,7 +112,7 @@ function drawSpectrum(surface, box, spectra, x, unit) {
     surface.horizontalRule(box, y(level));
     if (y(level) < box.bottom - 5) surface.text(fixed(level, 0), box.left - 6, y(level), "right");
   }
-  surface.text(unit, box.left + 6, box.top + 10, "left");
+  surface.text(unit, box.left - 6, 7, "right", colour("text"));
   // The level axis doubles as the waterfall's key.
   paintShades(surface.context, { ...box, left: box.right + 4, right: box.right + 10 });
   surface.within(box, () => {
@@ -123,25 +123,27 @@ function drawSpectrum(surface, box, spectra, x, unit) {
   });
 }
 
-function drawFrequencyAxis(surface, box, { low, high }, x, inSamples) {
-  const { factor, prefix } = inSamples ? { factor: 1 } : prefixOf(Math.max(-low, high));
+function drawFrequencyAxis(surface, box, { low, high }, x, axis) {
+  const { factor, prefix } = axis === "Hz" ? prefixOf(Math.max(-low, high)) : { factor: 1, prefix: "" };
+  const unitWidth = surface.context.measureText(prefix + axis).width;
   const labelOf = (value, step) => fixed(value / factor, decimalsFor(step / factor));
   const room = 24 + 7 * labelOf(high, (high - low) / 10).length;
-  const step = Math.max(roundStep(high - low, (box.right - box.left) / room), inSamples ? 1 : 0);
+  const step = Math.max(roundStep(high - low, (box.right - box.left) / room), axis === "sample" ? 1 : 0);
   for (const value of ticks(low, high, step)) {
     surface.verticalRule(box, x(value));
-    if (x(value) < box.right - room / 2 - 8) surface.text(labelOf(value, step), x(value), box.bottom + 11);
+    if (x(value) < box.right + 18 - unitWidth - room / 2) surface.text(labelOf(value, step), x(value), box.bottom + 11);
   }
-  surface.text(inSamples ? "sample" : `${prefix}Hz`, box.right + 10, box.bottom + 11, "right", colour("text"));
+  surface.text(prefix + axis, box.right + 10, box.bottom + 11, "right", colour("text"));
 }
 
 /**
- * `selection` is a pair of pixels to highlight, and `notice` says why there is nothing to draw.
+ * `unit` and `axis` are the units of level and of frequency. `selection` is a pair of pixels to highlight, and
+ * `notice` says why there is nothing to draw.
  * Returns the scale of the frequency axis, if there is one.
  */
-export function drawSpectra(canvas, spectra, { unit, inSamples, hasRows, selection, notice }) {
+export function drawSpectra(canvas, spectra, { unit, axis, hasRows, selection, notice }) {
   const surface = new Surface(canvas);
-  const whole = { left: 42, top: 8, right: surface.width - 10, bottom: surface.height - 4 };
+  const whole = { left: 42, top: 20, right: surface.width - 10, bottom: surface.height - 4 };
   if (whole.right <= whole.left) return undefined;
   const upper = { ...whole, bottom: Math.round(0.42 * surface.height) };
   const lower = { ...whole, top: upper.bottom + 21 };
@@ -150,7 +152,7 @@ export function drawSpectra(canvas, spectra, { unit, inSamples, hasRows, selecti
   if (!spectra.band) return undefined;
 
   const x = linearScale(spectra.band.low, spectra.band.high, whole.left, whole.right);
-  drawFrequencyAxis(surface, upper, spectra.band, x, inSamples);
+  drawFrequencyAxis(surface, upper, spectra.band, x, axis);
   if (spectra.range) {
     drawSpectrum(surface, upper, spectra, x, unit);
     drawWaterfall(surface, lower, spectra, x, hasRows);
