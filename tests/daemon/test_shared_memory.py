@@ -48,6 +48,7 @@ def rings_held_by(daemon):
 def healthy_neighbour(ring_daemon, path):
     """Streams throughout each test, on the same plan. Afterwards the daemon must hold nobody's rings."""
     test_ended = threading.Event()
+    its_own = rings_held_by(ring_daemon)  # the GPU's mailboxes
 
     def stream(client):
         for last_round in iter(test_ended.is_set, None):
@@ -61,7 +62,7 @@ def healthy_neighbour(ring_daemon, path):
         yield
         test_ended.set()
         streaming.result()
-    eventually(lambda: not streams_of(ring_daemon) and rings_held_by(ring_daemon) == 0)
+    eventually(lambda: not streams_of(ring_daemon) and rings_held_by(ring_daemon) <= its_own)
 
 
 @pytest.fixture
