@@ -9,7 +9,8 @@ target_link_options(fftd PRIVATE LINKER:--disable-new-dtags)
 target_link_options(fftctl PRIVATE LINKER:--disable-new-dtags)
 
 install(TARGETS fftd fftctl RUNTIME_DEPENDENCY_SET needed DESTINATION bin COMPONENT daemon)
-install(DIRECTORY docs/ config/examples DESTINATION share/doc/fftd COMPONENT daemon)
+install(DIRECTORY docs/ config/examples deploy DESTINATION share/doc/fftd COMPONENT daemon)
+install(FILES deploy/systemd/fftd@.service DESTINATION lib/systemd/system COMPONENT daemon)
 install(TARGETS fftd_cpu RUNTIME_DEPENDENCY_SET needed DESTINATION ${FFTD_MODULE_DIR} COMPONENT cpu)
 set(CPACK_COMPONENTS_ALL daemon cpu client development)
 

@@ -58,6 +58,15 @@ def assert_programs_work(prefix, start_daemon):
     return daemon
 
 
+def assert_every_back_end_is_there(prefix):
+    """With the CUDA Toolkit, these include the GPU's and the program that measures its floors."""
+    installed = {path.name for path in (prefix / "lib/fftd").iterdir()}
+    assert {path.name for path in (ROOT / "build/lib/fftd").iterdir()} <= installed
+    assert [name for name in installed if re.match("lib(cuda|cufft|nv)", name)] == []
+    for name in installed & {"libfftd_gpu.so", "fftd-gpu-floors"}:
+        assert "[$ORIGIN:/usr/local/cuda/lib64]" in run("readelf", "-d", prefix / "lib/fftd" / name).decode()
+
+
 def assert_cpp_client_works(prefix, daemon):
     shutil.copytree(Path(__file__).parent / "consumer", "consumer")
     run("cmake", "-S", "consumer", "-B", "consumer/build", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
@@ -75,6 +84,7 @@ def test_the_tarball_runs_anywhere_on_its_own_libraries(tmp_path, start_daemon):
     prefix = tmp_path / "any folder"
     prefix.mkdir()
     run("tar", "-xf", newest("fftd-*.tar.gz"), "-C", prefix, "--strip-components=1")
+    assert_every_back_end_is_there(prefix)
     daemon = assert_programs_work(prefix, start_daemon)
     loaded = re.findall(r" (/.*\.so.*)$", Path(f"/proc/{daemon.pid}/maps").read_text(), re.MULTILINE)
     linked = re.findall(r"=> (.*) \(", run("ldd", prefix / "bin/fftctl").decode())
@@ -90,6 +100,8 @@ def test_the_debs(tmp_path, start_daemon):
     assert {name for name in names if "fftw" in needs[name]} == {"fftd-cpu"}
     for deb in debs.values():
         run("dpkg-deb", "--extract", deb, tmp_path)
+    assert_every_back_end_is_there(tmp_path / "usr")
+    assert (tmp_path / "usr/lib/systemd/system/fftd@.service").exists()
     assert_cpp_client_works(tmp_path / "usr", assert_programs_work(tmp_path / "usr", start_daemon))
 
 
