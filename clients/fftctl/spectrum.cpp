@@ -14,6 +14,7 @@
 #include "clients/fftctl/terminal/progress_bar.hpp"
 #include "clients/fftctl/terminal/text_plot.hpp"
 #include "clients/fftctl/terminal/units.hpp"
+#include "config/band.hpp"
 
 namespace fftd::fftctl {
 namespace {
@@ -72,6 +73,19 @@ SettingValues short_row_settings(SettingValues values, std::uint64_t frames) {
   return values;
 }
 
+/// The daemon refuses a band that is empty when a stream opens, but a sweep may reach it only later. Each run
+/// is labelled with its own tuning, so the stream may open at another.
+SettingValues opening_within_band(SettingValues values, const RowSource& source) {
+  if (!source.settings.band || !source.runs.front().center_frequency) return values;
+  for (const Run& run : source.runs) {
+    const double centre = run.center_frequency.value_or(source.settings.center_frequency);
+    if (bins_in_band(source.settings, source.settings.sample_rate, centre).count == 0) continue;
+    values["center_frequency"] = to_text(centre);
+    break;
+  }
+  return values;
+}
+
 class SpectrumRun {
  public:
   explicit SpectrumRun(const SpectrumOptions& options)
@@ -119,7 +133,7 @@ class SpectrumRun {
   }
 
   std::vector<Stream> open_streams(Client& client, OutputSet& outputs) {
-    const SettingValues values = values_of(recording_.facts);
+    const SettingValues values = opening_within_band(values_of(recording_.facts), source_);
     const auto on_gap = [](const Gap& gap) {
       if (gap.reason == GapReason::source) return;
       throw std::runtime_error(

@@ -99,6 +99,17 @@ def test_the_picture_keeps_to_the_band_across_retunes(fftctl):
     assert (waterfall[100].argmax(), waterfall[400].argmax()) == pytest.approx((246, 502), abs=6)
 
 
+def test_a_band_picks_its_step_out_of_a_sweep(fftctl):
+    captures = {10_000 * step: {"frequency": 1e9 + 1e8 * step} for step in range(3)}
+    sigmf_pair("x", noisy_tone(30_000, 0.125), captures=captures)
+    rows, report = fftctl.spectrum("x", band="1100e6,1101e6", detect=20)
+    assert (len(rows), report["tunings"][0]["sample_index"]) == (1, 10_000)
+    assert [event["frequency"] for event in report["events"]] == [pytest.approx(1100.3e6, abs=10)]
+    fftctl.run("spectrum", "x", band="1100e6,1101e6", detect=20, out="x.png")
+    assert outlines_of("x.png")[-1].any()
+    assert not outlines_of("x.png")[:200].any()
+
+
 @pytest.mark.parametrize("correction", [{"unsigned_zero": 120}, {"remove_dc": True}])
 def test_front_end_corrections(fftctl, correction):
     codes = np.round(reference.tone(4096, 0.25).view("f4") * 64 + 120).astype("u1")
