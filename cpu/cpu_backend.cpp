@@ -37,8 +37,8 @@ class CpuBackend final : public Backend {
   [[nodiscard]] std::size_t slots() const override { return slots_.size(); }
 
   void submit(std::size_t index, Batch& batch) override {
-    // Up to here, the transform takes less time than waking a worker.
-    constexpr std::uint64_t kMostSamplesInline = 16384;
+    // Up to here the transform takes less time than waking a worker, or than waiting for one of few cores.
+    const std::uint64_t most_samples_inline = workers_ <= 2 ? 65536 : 16384;
     Slot& slot = slots_[index];
     slot.finished = false;
     slot.turns.clear();
@@ -48,7 +48,7 @@ class CpuBackend final : public Backend {
     const Transform& transform = batch.plan->transform;
     const std::uint64_t samples =
         std::uint64_t{std::max(batch.frames, 1U)} * transform.frame_samples() * transform.channels;
-    if (batch.alone && samples <= kMostSamplesInline) {
+    if (batch.alone && samples <= most_samples_inline) {
       run(slot, batch);
     } else {
       pool_.post([this, &slot, &batch] { run(slot, batch); });

@@ -4,14 +4,15 @@
 
 #include <atomic>
 
-#include "fftd/messages.hpp"
+#include "pipeline/backend.hpp"
 
 namespace fftd::gpu {
 namespace {
 
 [[noreturn]] void fail(bool out_of_memory, std::string_view action, const char* cause) {
-  throw Error(out_of_memory ? ErrorCode::overloaded : ErrorCode::backend_failed,
-              fmt::format("cannot {}: {}", action, cause));
+  const std::string message = fmt::format("cannot {}: {}", action, cause);
+  if (out_of_memory) throw OutOfMemory(message);
+  throw Error(ErrorCode::backend_failed, message);
 }
 
 }  // namespace
@@ -28,6 +29,12 @@ void check(CUresult status, std::string_view action) {
   const char* cause = nullptr;
   cuGetErrorString(status, &cause);
   fail(status == CUDA_ERROR_OUT_OF_MEMORY, action, cause != nullptr ? cause : "an unknown error");
+}
+
+void check(cufftResult status, std::string_view action) {
+  if (status == CUFFT_SUCCESS) return;
+  if (status == CUFFT_ALLOC_FAILED) fail(true, action, "out of memory");
+  fail(false, action, fmt::format("cuFFT status {}", static_cast<int>(status)).c_str());
 }
 
 void log_failure_to_free(int status) {

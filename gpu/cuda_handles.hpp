@@ -3,16 +3,17 @@
 
 #include <cuda.h>
 #include <cuda_runtime_api.h>
+#include <cufft.h>
 
 #include <memory>
 #include <string_view>
 
 namespace fftd::gpu {
 
-/// Each throws `overloaded` when memory has run out, and `backend_failed` for any other failure.
-/// `action` completes "cannot ...".
+/// Each throws `backend_failed`, as OutOfMemory where that is the cause. `action` completes "cannot ...".
 void check(cudaError_t status, std::string_view action);
 void check(CUresult status, std::string_view action);
+void check(cufftResult status, std::string_view action);
 
 /// For destructors. After a sticky error every call fails, so only the first is logged.
 void log_failure_to_free(int status);

@@ -1,20 +1,8 @@
 #include "gpu/fft_plan.hpp"
 
 #include <cufftXt.h>
-#include <fmt/format.h>
 
 namespace fftd::gpu {
-namespace {
-
-void check(cufftResult status, std::string_view action) {
-  if (status == CUFFT_SUCCESS) return;
-  if (status == CUFFT_ALLOC_FAILED)
-    throw Error(ErrorCode::overloaded, fmt::format("cannot {}: out of memory", action));
-  throw Error(ErrorCode::backend_failed,
-              fmt::format("cannot {}: cuFFT status {}", action, static_cast<int>(status)));
-}
-
-}  // namespace
 
 FftPlan::Handle::Handle() { check(cufftCreate(&value), "start cuFFT"); }
 

@@ -83,11 +83,15 @@ class GpuBackend final : public Backend {
     }
     const Clock::duration waited = Clock::now() - slot.submitted;
     if (waited < kSuspiciouslyLate) return false;
-    if (const cudaError_t status = cudaStreamQuery(compute_.get()); status != cudaErrorNotReady) {
-      check(status, "finish a batch");
-    }
+    check_health();
     if (waited > kHung) throw Error(ErrorCode::backend_failed, "the card has not finished a batch in 10 s");
     return false;
+  }
+
+  void check_health() override {
+    device_.select();
+    const CUresult status = cuStreamQuery(compute_.get());
+    if (status != CUDA_ERROR_NOT_READY) check(status, "compute on the card");
   }
 
  private:

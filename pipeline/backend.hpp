@@ -93,10 +93,16 @@ struct Batch {
   StageTimes times;
 };
 
+/// The card has less memory to give than `limits` allow for.
+class OutOfMemory : public Error {
+ public:
+  explicit OutOfMemory(const std::string& message) : Error(ErrorCode::backend_failed, message) {}
+};
+
 enum class PlanEffort : std::uint8_t { quick, thorough };
 
 /// Any thread may call `make_plan` and `attach`, and destroy what they return. The rest is the data thread's.
-/// All throw Error. One from `submit` or `finished` means that the back end is lost for good.
+/// All throw Error. One from `submit`, `finished` or `check_health` means that the back end is lost for good.
 class Backend {
  public:
   Backend() = default;
@@ -119,6 +125,8 @@ class Backend {
   /// The batch stays in place until its slot has finished. Slots may finish in any order.
   virtual void submit(std::size_t slot, Batch& batch) = 0;
   virtual bool finished(std::size_t slot) = 0;
+  /// Called a few times a second, so that a failure is noticed while there is no work too.
+  virtual void check_health() {}
   /// True if a slot finishes without waking the data thread.
   [[nodiscard]] virtual bool needs_polling() const = 0;
 };

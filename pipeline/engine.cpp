@@ -70,6 +70,12 @@ bool Engine::turn(TimePoint now) {
   return progressed;
 }
 
+bool Engine::check_health(TimePoint now) {
+  constexpr auto kAvoidedFor = std::chrono::seconds(10);
+  for (Scheduler& scheduler : schedulers_) scheduler.check_health(now);
+  return planner_.last_out_of_memory() < now - kAvoidedFor;
+}
+
 void Engine::destroy_ended_streams() {
   std::erase_if(streams_, [&](const std::unique_ptr<Stream>& stream) {
     if (!stream->can_be_destroyed()) return false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <future>
 #include <map>
@@ -50,11 +51,18 @@ class Planner {
     try {
       return attempt();
     } catch (const Error& error) {
-      if (error.code() != ErrorCode::overloaded) throw;
+      if (error.code() != ErrorCode::overloaded && dynamic_cast<const OutOfMemory*>(&error) == nullptr) throw;
     }
     free_unused();
-    return attempt();
+    try {
+      return attempt();
+    } catch (const OutOfMemory&) {
+      last_out_of_memory_ = Clock::now();
+      throw;
+    }
   }
+
+  [[nodiscard]] TimePoint last_out_of_memory() const { return last_out_of_memory_; }
 
  private:
   struct Cached {
@@ -66,6 +74,7 @@ class Planner {
   void free_unused();
 
   Waker& waker_;
+  std::atomic<TimePoint> last_out_of_memory_ = TimePoint::min();
   std::mutex freeing_;  // held until what was retired is really free
   std::mutex mutex_;
   std::map<std::pair<Backend*, Transform>, std::shared_ptr<Cached>> cache_;

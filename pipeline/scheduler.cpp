@@ -51,6 +51,14 @@ bool Scheduler::dispatch(TimePoint now) {
   return dispatched;
 }
 
+void Scheduler::check_health(TimePoint now) {
+  try {
+    if (!failure_) backend_.check_health();
+  } catch (const Error& error) {
+    fail(error, now);
+  }
+}
+
 bool Scheduler::has_room(const Plan& plan) const {
   const auto uses_plan = [&](const Slot& slot) { return !slot.works.empty() && slot.batch.plan == &plan; };
   return plan.max_batches > busy_slots_ || plan.max_batches > std::ranges::count_if(slots_, uses_plan);

@@ -27,6 +27,7 @@ class Scheduler {
   /// Each returns whether it did anything. If the back end fails, so does every stream on it.
   bool collect(TimePoint now);
   bool dispatch(TimePoint now);
+  void check_health(TimePoint now);
 
   [[nodiscard]] Backend& backend() const { return backend_; }
   [[nodiscard]] bool busy() const { return busy_slots_ > 0; }

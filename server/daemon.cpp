@@ -65,7 +65,7 @@ class Daemon::Parts {
   }
 
   bool run() {
-    while (phase_ == Phase::ready) {
+    while (phase_ != Phase::draining) {
       step();
       if (const auto failure = engine_->failure()) {
         spdlog::error("a back end was lost: {}", failure->what());
@@ -129,6 +129,8 @@ class Daemon::Parts {
     if (now >= next_tidy_) {
       next_tidy_ = now + kTidyInterval;
       supervisor_.on_alive(now);
+      if (phase_ != Phase::draining)
+        phase_ = engine_->check_health(now) ? Phase::ready : Phase::out_of_memory;
       for (const auto& transport : transports_) transport->tidy(now);
     }
     const bool progressed = turn(now);

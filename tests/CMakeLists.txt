@@ -19,3 +19,9 @@ add_test(NAME on_gpu COMMAND fftd_tests --gtest_filter=*/gpu*)
 set_tests_properties(on_gpu PROPERTIES SKIP_REGULAR_EXPRESSION "no GPU: ")
 
 add_library(faulty_gpu MODULE files/faulty_gpu.cpp)
+
+if(TARGET fftd_gpu)
+  add_library(gpu_faults MODULE daemon/gpu_faults.cpp)
+  target_link_libraries(gpu_faults PRIVATE CUDA::cuda_driver CUDA::cufft ${CMAKE_DL_LIBS})
+  target_link_options(gpu_faults PRIVATE LINKER:--no-as-needed)
+endif()

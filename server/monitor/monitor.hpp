@@ -8,8 +8,8 @@
 
 namespace fftd::server {
 
-enum class Phase : std::uint8_t { starting, ready, draining };
-constexpr Names<3> names_of(Phase) { return {"starting", "ready", "draining"}; }
+enum class Phase : std::uint8_t { starting, ready, out_of_memory, draining };
+constexpr Names<4> names_of(Phase) { return {"starting", "ready", "out of GPU memory", "draining"}; }
 
 /// The routes of `listen.monitor`. The data thread only copies a snapshot; the monitor's own renders it.
 class Monitor {
