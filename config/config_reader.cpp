@@ -9,6 +9,7 @@
 #include "config/band.hpp"
 #include "config/daemon_config.hpp"
 #include "config/endpoint.hpp"
+#include "config/security_reader.hpp"
 #include "config/yaml_mapping.hpp"
 
 namespace fftd {
@@ -17,27 +18,34 @@ namespace {
 constexpr std::uint64_t kLargestFile = kMiB;
 constexpr std::uint64_t kMostMemory = 16384 * kGiB;
 
+/// What can keep strangers from a listener.
+enum class Guard : std::uint8_t { keys, token, none };
+
 /// Checks each address that the daemon would listen on, against `security` and against the others.
 class Listeners {
  public:
-  explicit Listeners(SecurityConfig security) : security_(security) {}
+  explicit Listeners(const SecurityConfig& security) : security_(security) {}
 
-  std::string add_endpoint(const YamlEntry& entry) {
+  std::string add_endpoint(const YamlEntry& entry, Guard guard) {
     const ZmqEndpoint endpoint = entry.parse(parse_zmq_endpoint);
     if (endpoint.tcp) {
-      add_address(entry, *endpoint.tcp);
+      add_address(entry, *endpoint.tcp, guard);
     } else {
       claim(entry, endpoint.text);
     }
     return endpoint.text;
   }
 
-  void add_address(const YamlEntry& entry, const HostPort& address) {
-    if (!address.is_loopback() && !security_.open) {
+  void add_address(const YamlEntry& entry, const HostPort& address, Guard guard) {
+    const bool guarded = (guard == Guard::keys && !security_.allowed_clients.empty()) ||
+                         (guard == Guard::token && !security_.token.empty());
+    if (!address.is_loopback() && !guarded && !security_.open) {
+      constexpr Names<3> kRemedies{"security.key_file with the keys of allowed_clients, ",
+                                   "security.token_file, ", ""};
       entry.refuse(
-          fmt::format("{} is {}, which other hosts can reach; expected a loopback address, or "
+          fmt::format("{} is {}, which other hosts can reach; expected a loopback address, {}or "
                       "`security: {{open: true}}` to serve anyone",
-                      entry.key(), printable(entry.text())));
+                      entry.key(), printable(entry.text()), kRemedies.at(static_cast<std::size_t>(guard))));
     }
     if (address.port != 0) claim(entry, fmt::format("{}:{}", address.host, address.port));
   }
@@ -50,7 +58,7 @@ class Listeners {
   }
 
  private:
-  SecurityConfig security_;
+  const SecurityConfig& security_;
   std::set<std::string> taken_;
 };
 
@@ -59,7 +67,7 @@ ListenConfig read_listen(const YamlEntry& section, Listeners& listeners) {
   for (const YamlEntry& entry : section.entries(Names<4>{"ingest", "publish", "monitor", "shared_memory"})) {
     if (entry.key() == "monitor") {
       listen.monitor = entry.is_null() ? std::nullopt : std::optional(entry.text());
-      if (listen.monitor) listeners.add_address(entry, entry.parse(parse_host_port));
+      if (listen.monitor) listeners.add_address(entry, entry.parse(parse_host_port), Guard::token);
     } else if (entry.key() == "shared_memory") {
       if (entry.is_null()) continue;
       listen.shared_memory = entry.parse(parse_socket_path);
@@ -67,7 +75,8 @@ ListenConfig read_listen(const YamlEntry& section, Listeners& listeners) {
     } else {
       std::vector<std::string>& endpoints = entry.key() == "ingest" ? listen.ingest : listen.publish;
       endpoints.clear();
-      for (const YamlEntry& item : entry.items()) endpoints.push_back(listeners.add_endpoint(item));
+      for (const YamlEntry& item : entry.items())
+        endpoints.push_back(listeners.add_endpoint(item, Guard::keys));
     }
   }
   return listen;
@@ -107,10 +116,13 @@ Limits read_limits(const YamlEntry& section) {
   return limits;
 }
 
-SecurityConfig read_security(const YamlEntry& section) {
-  SecurityConfig security;
-  for (const YamlEntry& entry : section.entries(Names<1>{"open"})) security.open = entry.parse(parse_bool);
-  return security;
+LogConfig read_log(const YamlEntry& section) {
+  LogConfig log;
+  for (const YamlEntry& entry : section.entries(Names<2>{"format", "level"})) {
+    if (entry.key() == "format") log.format = entry.parse(parse_enum<LogFormat>);
+    if (entry.key() == "level") log.level = entry.parse(parse_enum<LogLevel>);
+  }
+  return log;
 }
 
 /// `socket_types` names the queueing type, then the broadcasting one.
@@ -126,7 +138,8 @@ BareSocketConfig read_bare_socket(const YamlEntry& section, const Names<2>& sock
     if (entry.key() == "connect" || entry.key() == "bind") {
       if (!socket.endpoint.empty()) entry.refuse("connect and bind are both given; expected one of them");
       socket.bind = entry.key() == "bind";
-      socket.endpoint = socket.bind ? listeners.add_endpoint(entry) : entry.parse(parse_zmq_endpoint).text;
+      socket.endpoint =
+          socket.bind ? listeners.add_endpoint(entry, Guard::none) : entry.parse(parse_zmq_endpoint).text;
     }
   }
   if (socket.endpoint.empty()) section.refuse(section.key() + " has no endpoint; expected connect or bind");
@@ -189,12 +202,14 @@ PipelineConfig read_pipeline(const YamlEntry& section, Listeners& listeners) {
 DaemonConfig parse_config(const std::string& yaml, const std::string& file_name) {
   const std::vector<YamlEntry> sections =
       YamlEntry::document(yaml, file_name)
-          .entries(Names<5>{"listen", "engine", "limits", "security", "pipelines"});
+          .entries(Names<6>{"listen", "engine", "limits", "security", "log", "pipelines"});
   DaemonConfig config;
   for (const YamlEntry& section : sections) {
     if (section.key() == "engine") config.engine = read_engine(section);
     if (section.key() == "limits") config.limits = read_limits(section);
-    if (section.key() == "security") config.security = read_security(section);
+    if (section.key() == "log") config.log = read_log(section);
+    if (section.key() == "security")
+      config.security = read_security(section, std::filesystem::absolute(file_name).parent_path());
   }
   Listeners listeners(config.security);
   for (const YamlEntry& section : sections) {

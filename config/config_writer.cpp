@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <yaml-cpp/yaml.h>
 
 #include "config/daemon_config.hpp"
@@ -35,9 +36,21 @@ YAML::Node pipeline_node(const PipelineConfig& pipeline) {
   return node;
 }
 
-}  // namespace
+YAML::Node security_node(const SecurityConfig& security) {
+  YAML::Node node;
+  node["key_file"] = text_or_null(security.key_file);
+  const std::vector clients(security.allowed_clients.begin(), security.allowed_clients.end());
+  node["allowed_clients"] =
+      security.allows_any_client ? YAML::Node(std::string(kAnyClient)) : YAML::Node(clients);
+  if (clients.empty()) node["allowed_clients"].SetStyle(YAML::EmitterStyle::Flow);
+  node["token_file"] = text_or_null(security.token_file);
+  node["socket_mode"] = fmt::format("{:04o}", static_cast<unsigned>(security.socket_mode));
+  node["open"] = security.open;
+  return node;
+}
 
-std::string to_yaml(const DaemonConfig& config) {
+/// Every section but `pipelines`.
+YAML::Node fixed_sections(const DaemonConfig& config) {
   YAML::Node root;
   YAML::Node listen = root["listen"];
   listen["ingest"] = endpoints_node(config.listen.ingest);
@@ -59,8 +72,33 @@ std::string to_yaml(const DaemonConfig& config) {
   limits["memory"] = format_bytes(config.limits.memory);
   limits["gpu_memory"] = format_bytes(config.limits.gpu_memory);
 
-  root["security"]["open"] = config.security.open;
+  root["security"] = security_node(config.security);
+  root["log"]["format"] = std::string(name_of(config.log.format));
+  root["log"]["level"] = std::string(name_of(config.log.level));
+  return root;
+}
 
+}  // namespace
+
+std::vector<std::string> keys_that_need_a_restart(const DaemonConfig& running, const DaemonConfig& wanted) {
+  std::vector<std::string> keys;
+  const YAML::Node after = fixed_sections(wanted);
+  for (const auto& section : fixed_sections(running)) {
+    for (const auto& entry : section.second) {
+      const std::string key = section.first.Scalar() + "." + entry.first.Scalar();
+      // A file may keep its name and hold another secret.
+      if (YAML::Dump(entry.second) != YAML::Dump(after[section.first.Scalar()][entry.first.Scalar()]) ||
+          (key == "security.key_file" && running.security.keys != wanted.security.keys) ||
+          (key == "security.token_file" && running.security.token != wanted.security.token)) {
+        keys.push_back(key);
+      }
+    }
+  }
+  return keys;
+}
+
+std::string to_yaml(const DaemonConfig& config) {
+  YAML::Node root = fixed_sections(config);
   root["pipelines"] = YAML::Node(YAML::NodeType::Map);
   for (const auto& [name, pipeline] : config.pipelines) root["pipelines"][name] = pipeline_node(pipeline);
 

@@ -5,11 +5,13 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "config/engine_config.hpp"
+#include "config/keys.hpp"
 
 namespace fftd {
 
@@ -20,9 +22,31 @@ struct ListenConfig {
   std::optional<std::string> shared_memory;
 };
 
+/// In `allowed_clients`, in place of keys.
+constexpr std::string_view kAnyClient = "any";
+
 struct SecurityConfig {
-  /// Allows listening beyond loopback.
+  /// Secrets are only ever in files of their own, so that the configuration can be shown.
+  std::optional<std::string> key_file;
+  std::optional<KeyPair> keys;
+  std::set<std::string> allowed_clients;
+  bool allows_any_client = false;
+  std::optional<std::string> token_file;
+  /// Empty: the monitor asks for none.
+  std::string token;
+  std::filesystem::perms socket_mode{0660};
+  /// Allows listening beyond loopback where neither keys nor the token keep strangers out.
   bool open = false;
+};
+
+enum class LogFormat : std::uint8_t { text, json };
+enum class LogLevel : std::uint8_t { debug, info, warning, error };
+constexpr Names<2> names_of(LogFormat) { return {"text", "json"}; }
+constexpr Names<4> names_of(LogLevel) { return {"debug", "info", "warning", "error"}; }
+
+struct LogConfig {
+  LogFormat format = LogFormat::text;
+  LogLevel level = LogLevel::info;
 };
 
 /// A `source` or a `sink`: a ZeroMQ socket that carries bare samples or bare rows.
@@ -37,13 +61,19 @@ struct BareSocketConfig {
   bool tags = false;
   /// What the header's offsets count. Empty: a source's samples, or a sink's rows.
   std::optional<std::uint64_t> item_bytes;
+
+  bool operator==(const BareSocketConfig&) const = default;
 };
 
 struct PipelineConfig {
   Settings settings;
   std::optional<BareSocketConfig> source;
   std::optional<BareSocketConfig> sink;
+
+  bool operator==(const PipelineConfig&) const = default;
 };
+
+using PipelineConfigs = std::map<std::string, PipelineConfig>;
 
 /// The pipeline's name for streams that were opened from settings alone.
 constexpr std::string_view kAdhocPipeline = "adhoc";
@@ -53,7 +83,8 @@ struct DaemonConfig {
   EngineConfig engine;
   Limits limits;
   SecurityConfig security;
-  std::map<std::string, PipelineConfig> pipelines;
+  LogConfig log;
+  PipelineConfigs pipelines;
 };
 
 /// Its text starts with `FILE:LINE: `.
@@ -65,7 +96,10 @@ class ConfigError : public std::runtime_error {
 DaemonConfig load_config(const std::filesystem::path& file);
 DaemonConfig parse_config(const std::string& yaml, const std::string& file_name);
 
-/// YAML that names every value, and that parses back to the same configuration.
+/// YAML that names every value but holds no secret, and that parses back to the same configuration.
 std::string to_yaml(const DaemonConfig& config);
+
+/// The keys outside `pipelines` whose values differ, as `SECTION.KEY`.
+std::vector<std::string> keys_that_need_a_restart(const DaemonConfig& running, const DaemonConfig& wanted);
 
 }  // namespace fftd

@@ -62,6 +62,8 @@ struct Detection {
 struct Band {
   double low = 0;
   double high = 0;
+
+  bool operator==(const Band&) const = default;
 };
 
 /// `average: all`. No run of samples holds this many frames, so a row ends only at a break.
@@ -131,6 +133,8 @@ struct Settings {
   bool publish = false;
   Overflow overflow = Overflow::block;
   std::optional<std::chrono::nanoseconds> deadline;
+
+  bool operator==(const Settings&) const = default;
 };
 
 /// Settings by name, each as it would be typed in YAML.

@@ -82,6 +82,10 @@ class Framer {
   /// The part of `samples_in` that can no longer be shed.
   [[nodiscard]] std::uint64_t samples_taken() const { return used_ + unused_; }
   [[nodiscard]] std::uint64_t samples_unused() const { return unused_; }
+  /// By the sender's newest stamp.
+  [[nodiscard]] std::optional<std::int64_t> time_of(std::uint64_t sample_index) const {
+    return clock_.newest().time_of(sample_index);
+  }
 
  private:
   static constexpr std::uint64_t kOpen = UINT64_MAX;

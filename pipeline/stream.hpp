@@ -103,6 +103,10 @@ class Stream {
   [[nodiscard]] Totals totals() const;
   /// Like `totals().samples_in`, but without those that may yet be shed, so it never falls.
   [[nodiscard]] std::uint64_t samples_kept() const;
+  /// By the sender's newest stamp.
+  [[nodiscard]] std::optional<std::int64_t> time_of(std::uint64_t sample_index) const {
+    return framer_.time_of(sample_index);
+  }
   /// Empty until the stream has opened.
   [[nodiscard]] std::optional<RowRingView> view_rows() const {
     return row_ring_ ? std::optional(row_ring_->view()) : std::nullopt;

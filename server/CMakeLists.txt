@@ -6,13 +6,18 @@ add_custom_command(OUTPUT page_files.cpp
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/page_files.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(fftd_server STATIC
+  authenticator.cpp
   bare_pipeline.cpp
+  bare_sockets.cpp
   broadcaster.cpp
   connection_watch.cpp
   daemon.cpp
   embedded_daemon.cpp
   event_loop.cpp
   latency_histogram.cpp
+  logging.cpp
+  pipeline_set.cpp
+  reloader.cpp
   router_transport.cpp
   shm_session.cpp
   shm_transport.cpp
@@ -31,7 +36,7 @@ add_library(fftd_server STATIC
   monitor/watcher.cpp)
 target_link_libraries(fftd_server
   PUBLIC fftd_config fftd_pipeline spdlog::spdlog
-  PRIVATE fftd_protocol Boost::headers nlohmann_json::nlohmann_json PkgConfig::PROMETHEUS PkgConfig::ZMQ)
+  PRIVATE fftd_protocol Boost::headers nlohmann_json::nlohmann_json PkgConfig::PROMETHEUS PkgConfig::SODIUM PkgConfig::ZMQ)
 
 set_source_files_properties(monitor/columns.cpp PROPERTIES COMPILE_OPTIONS -O3)
 

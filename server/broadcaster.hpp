@@ -3,8 +3,8 @@
 #include <set>
 #include <string>
 
-#include "server/event_loop.hpp"
-#include "server/zmq_sockets.hpp"
+#include "server/connection_watch.hpp"
+#include "server/socket_services.hpp"
 
 namespace fftd::server {
 
@@ -13,18 +13,22 @@ namespace fftd::server {
 class Broadcaster {
  public:
   /// Each subscriber may fall behind by `queued_messages`, and then misses some. Zero is no limit.
-  Broadcaster(zmq::context_t& context, EventLoop& loop, int queued_messages);
+  Broadcaster(std::string name, int queued_messages, const SocketServices& services);
 
   [[nodiscard]] zmq::socket_t& socket() { return socket_; }
   bool has_listener(std::string_view topic);
+  /// Cuts off subscribers that have sent too much. Call it a few times a second.
+  void tidy();
 
  private:
   void read_subscriptions();
 
   zmq::socket_t socket_;
+  ConnectionWatch peers_;
   std::shared_ptr<EventLoop::Watch> watch_;
   std::set<std::string, std::less<>> prefixes_;
   std::vector<zmq::message_t> frames_;
+  std::uint64_t subscriptions_read_ = 0;
 };
 
 }  // namespace fftd::server

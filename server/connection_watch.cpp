@@ -2,23 +2,47 @@
 
 #include <fmt/format.h>
 #include <linux/sockios.h>
+#include <linux/tcp.h>
+#include <netinet/in.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 namespace fftd::server {
+namespace {
+
+/// libzmq reads its connections in turn, and looks for newly active ones every 100 messages.
+constexpr std::size_t kMessagesBeyondOneRound = 256;
+
+/// What libzmq has read from a connection. Zero for ipc, of which the kernel keeps no count.
+std::uint64_t bytes_read_from(int descriptor) {
+  tcp_info counts{};
+  socklen_t size = sizeof counts;
+  int unread = 0;
+  if (getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &counts, &size) != 0 ||
+      ioctl(descriptor, SIOCINQ, &unread) != 0) {
+    return 0;
+  }
+  return counts.tcpi_bytes_received - std::min<std::uint64_t>(unread, counts.tcpi_bytes_received);
+}
+
+}  // namespace
 
 ConnectionWatch::ConnectionWatch(zmq::context_t& context, zmq::socket_t& watched, EventLoop& loop,
-                                 std::size_t most)
+                                 Statistics& statistics, Bounds bounds)
     : watched_(watched),
-      most_(most),
+      statistics_(statistics),
+      bounds_(std::move(bounds)),
       events_(context, zmq::socket_type::pair),
       watch_(loop.watch_socket(events_.handle(), [this] { read_events(); })) {
-  const std::string endpoint = fmt::format("inproc://connections-{}", fmt::ptr(this));
+  static std::atomic<std::uint64_t> watches;
+  const std::string endpoint = fmt::format("inproc://connections-{}", ++watches);
   check_system(zmq_socket_monitor(watched.handle(), endpoint.c_str(),
-                                  ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_CONNECTED | ZMQ_EVENT_DISCONNECTED),
+                                  ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_CONNECTED | ZMQ_EVENT_DISCONNECTED |
+                                      ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL),
                "cannot watch a socket's connections");
   // A full queue of events would block the I/O threads.
   events_.set(zmq::sockopt::rcvhwm, 0);
@@ -30,36 +54,48 @@ ConnectionWatch::~ConnectionWatch() { zmq_socket_monitor(watched_.handle(), null
 void ConnectionWatch::read_events() {
   for (std::vector<zmq::message_t> frames; try_receive(events_, frames);) {
     std::uint16_t event = 0;
-    int descriptor = 0;
+    int value = 0;
     std::memcpy(&event, frames.front().data(), sizeof event);
-    std::memcpy(&descriptor, frames.front().data<char>() + sizeof event, sizeof descriptor);
-    if (event == ZMQ_EVENT_DISCONNECTED) {
-      serials_.erase(descriptor);
+    std::memcpy(&value, frames.front().data<char>() + sizeof event, sizeof value);
+    if (event == ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL) {
+      statistics_.turn_away(PeerFault::handshake,
+                            fmt::format("a peer of {} {}", bounds_.name,
+                                        value == ZMQ_PROTOCOL_ERROR_ZMTP_MECHANISM_MISMATCH
+                                            ? "differs from the daemon on whether to use keys"
+                                            : "has the wrong server key, or broke ZeroMQ's protocol"));
+    } else if (event == ZMQ_EVENT_DISCONNECTED) {
+      peers_.erase(value);
     } else {
-      serials_[descriptor] = ++accepted_;
+      peers_[value] = {.serial = ++accepted_};
     }
   }
   // Only now that all events are in is each descriptor known to be the connection's still.
-  if (serials_.size() <= most_) return;
-  for (const auto& [descriptor, serial] : serials_) {
-    if (serial > most_ && rank_of({descriptor, serial}) >= most_) shutdown(descriptor, SHUT_RDWR);
+  if (peers_.size() <= bounds_.connections) return;
+  for (auto& [descriptor, peer] : peers_) {
+    if (peer.cut || peer.serial <= bounds_.connections) continue;
+    if (rank_of({descriptor, peer.serial}) < bounds_.connections) continue;
+    peer.cut = true;
+    shutdown(descriptor, SHUT_RDWR);
+    statistics_.turn_away(PeerFault::limit,
+                          fmt::format("{} has more connections than limits.max_connections", bounds_.name));
   }
 }
 
 ConnectionWatch::Id ConnectionWatch::source_of(const zmq::message_t& frame) {
   const int descriptor = zmq_msg_get(frame.handle(), ZMQ_SRCFD);
   read_events();
-  const auto found = serials_.find(descriptor);
-  return found == serials_.end() ? Id{} : Id{descriptor, found->second};
+  const auto found = peers_.find(descriptor);
+  return found == peers_.end() ? Id{} : Id{descriptor, found->second.serial};
 }
 
 bool ConnectionWatch::is_alive(Id connection) const {
-  const auto found = serials_.find(connection.descriptor);
-  return found != serials_.end() && found->second == connection.serial;
+  const auto found = peers_.find(connection.descriptor);
+  return found != peers_.end() && found->second.serial == connection.serial;
 }
 
 std::size_t ConnectionWatch::rank_of(Id connection) const {
-  return std::ranges::count_if(serials_, [&](const auto& other) { return other.second < connection.serial; });
+  return std::ranges::count_if(peers_,
+                               [&](const auto& other) { return other.second.serial < connection.serial; });
 }
 
 bool ConnectionWatch::has_unsent_bytes(Id connection) const {
@@ -67,9 +103,43 @@ bool ConnectionWatch::has_unsent_bytes(Id connection) const {
   return is_alive(connection) && ioctl(connection.descriptor, SIOCOUTQ, &bytes) == 0 && bytes > 0;
 }
 
-void ConnectionWatch::cut(Id connection) {
+void ConnectionWatch::cut(Id connection, PeerFault fault, std::string_view why) {
   read_events();
-  if (is_alive(connection)) shutdown(connection.descriptor, SHUT_RDWR);
+  if (!is_alive(connection) || std::exchange(peers_.at(connection.descriptor).cut, true)) return;
+  shutdown(connection.descriptor, SHUT_RDWR);
+  statistics_.turn_away(fault, fmt::format("a peer of {} {}", bounds_.name, why));
+}
+
+void ConnectionWatch::heard_from(const zmq::message_t& frame) {
+  if (const auto found = peers_.find(zmq_msg_get(frame.handle(), ZMQ_SRCFD)); found != peers_.end()) {
+    found->second.heard = true;
+    found->second.flooding = false;
+  }
+  // A busy socket is never empty, but by now every peer with a whole message has had its turn.
+  if (messages_since_flood_ && ++*messages_since_flood_ > peers_.size() + kMessagesBeyondOneRound)
+    cut_floods();
+}
+
+void ConnectionWatch::find_floods() {
+  read_events();
+  for (auto& [descriptor, peer] : peers_) {
+    const std::uint64_t bytes = bytes_read_from(descriptor);
+    if (std::exchange(peer.heard, false)) peer.bytes_when_heard = bytes;
+    if (bytes > peer.bytes_when_heard + bounds_.unheard_bytes && !std::exchange(peer.flooding, true))
+      messages_since_flood_ = 0;
+  }
+}
+
+void ConnectionWatch::cut_floods() {
+  if (!std::exchange(messages_since_flood_, std::nullopt)) return;
+  std::vector<Id> floods;
+  for (const auto& [descriptor, peer] : peers_) {
+    if (peer.flooding) floods.push_back({descriptor, peer.serial});
+  }
+  for (const Id flood : floods) {
+    cut(flood, PeerFault::flood,
+        fmt::format("sent over {} of subscriptions or of one message", format_bytes(bounds_.unheard_bytes)));
+  }
 }
 
 }  // namespace fftd::server

@@ -4,12 +4,13 @@
 #include <optional>
 
 #include "server/event_loop.hpp"
+#include "server/statistics.hpp"
 #include "server/zmq_sockets.hpp"
 
 namespace fftd::server {
 
 /// Follows a ZeroMQ socket's connections through its monitor, since a ROUTER does not say when a peer has
-/// gone. It belongs to the data thread.
+/// gone, and cuts those that libzmq would let grow without bound. It belongs to the data thread.
 class ConnectionWatch {
  public:
   /// Descriptors are reused, so a connection has a serial number too.
@@ -18,8 +19,18 @@ class ConnectionWatch {
     std::uint64_t serial = 0;
   };
 
-  /// Connections beyond `most` are cut as they come. Make it before the socket binds.
-  ConnectionWatch(zmq::context_t& context, zmq::socket_t& watched, EventLoop& loop, std::size_t most);
+  struct Bounds {
+    /// The socket, as the log names it.
+    std::string name;
+    /// Those beyond are cut as they come.
+    std::size_t connections = 0;
+    /// What a TCP peer may send without being `heard_from`.
+    std::uint64_t unheard_bytes = 0;
+  };
+
+  /// Make it before the socket binds.
+  ConnectionWatch(zmq::context_t& context, zmq::socket_t& watched, EventLoop& loop, Statistics& statistics,
+                  Bounds bounds);
   ConnectionWatch(const ConnectionWatch&) = delete;
   ConnectionWatch& operator=(const ConnectionWatch&) = delete;
   ~ConnectionWatch();
@@ -29,21 +40,42 @@ class ConnectionWatch {
   [[nodiscard]] bool is_alive(Id connection) const;
   /// The living connections that are older.
   [[nodiscard]] std::size_t rank_of(Id connection) const;
-  [[nodiscard]] std::size_t count() const { return serials_.size(); }
+  [[nodiscard]] std::size_t count() const { return peers_.size(); }
   /// Whether the kernel still holds bytes that the peer has not taken.
   [[nodiscard]] bool has_unsent_bytes(Id connection) const;
   /// Frees all that libzmq holds for the connection.
-  void cut(Id connection);
+  void cut(Id connection, PeerFault fault, std::string_view why);
+
+  // libzmq shows nothing of a message until its last frame, so floods are found by the kernel's count.
+
+  /// A whole message was read, of which this is a frame.
+  void heard_from(const zmq::message_t& frame);
+  /// Marks the peers that have sent more than `unheard_bytes`. Call it a few times a second.
+  void find_floods();
+  /// Cuts them. Call it when the socket has no whole message, since until then theirs may only be waiting.
+  void cut_floods();
 
  private:
+  struct Peer {
+    std::uint64_t serial = 0;
+    std::uint64_t bytes_when_heard = 0;
+    bool heard = false;
+    bool flooding = false;
+    bool cut = false;
+  };
+
   void read_events();
 
   zmq::socket_t& watched_;
-  const std::size_t most_;
+  Statistics& statistics_;
+  const Bounds bounds_;
   zmq::socket_t events_;
   std::shared_ptr<EventLoop::Watch> watch_;
-  std::map<int, std::uint64_t> serials_;
+  /// By descriptor.
+  std::map<int, Peer> peers_;
   std::uint64_t accepted_ = 0;
+  /// Set while any peer is marked.
+  std::optional<std::size_t> messages_since_flood_;
 };
 
 }  // namespace fftd::server

@@ -1,12 +1,14 @@
 #include "server/daemon.hpp"
 
 #include <spdlog/spdlog.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <thread>
 
-#include "server/bare_pipeline.hpp"
+#include "server/authenticator.hpp"
 #include "server/monitor/monitor.hpp"
+#include "server/reloader.hpp"
 #include "server/router_transport.hpp"
 #include "server/shm_transport.hpp"
 #include "server/spin_policy.hpp"
@@ -27,6 +29,23 @@ constexpr auto kRetryInterval = 5ms;
 constexpr auto kGlanceInterval = 1ms;
 /// How far a subscriber may fall behind, in messages.
 constexpr int kSubscriberQueue = 256;
+/// A pipeline's source and sink take six, and libzmq's default allows 1,023.
+constexpr int kMostZmqSockets = 16384;
+
+/// With no descriptor left, libzmq's listener spins. So connections are cut before it comes to that.
+Limits within_descriptors(Limits limits) {
+  constexpr rlim_t kForTheRest = 320;
+  constexpr rlim_t kListeners = 3;
+  rlimit descriptors{};
+  getrlimit(RLIMIT_NOFILE, &descriptors);
+  const rlim_t spare = std::max(descriptors.rlim_cur, kForTheRest + kListeners) - kForTheRest;
+  if (spare / kListeners < limits.max_connections) {
+    limits.max_connections = spare / kListeners;
+    spdlog::info("limits.max_connections is lowered to {}, since the process may open only {} descriptors",
+                 limits.max_connections, descriptors.rlim_cur);
+  }
+  return limits;
+}
 
 }  // namespace
 
@@ -41,22 +60,14 @@ class Daemon::Parts {
   }
 
   void start() {
-    if (listening_.monitor) {
-      monitor_.emplace(
-          *listening_.monitor, phase_,
-          [this](const auto& receive) { loop_.post([=, this] { receive(snapshot()); }); },
-          [this](std::uint64_t id, const auto& receive) {
-            loop_.post([=, this] { receive(host_->tap(id)); });
-          });
-      listening_.monitor = monitor_->address();
-    }
+    if (listening_.monitor) start_monitor(*listening_.monitor);
     Backends backends = Backends::load({config_.engine, host_memory_, gpu_memory_, waker_});
     spdlog::info("{}", backends.summary());
     // With few cores, spinning takes time from those who do the work.
     spin_ = SpinPolicy(backends.gpu && usable_cores() >= 4);
     engine_ = std::make_unique<Engine>(std::move(backends), config_.limits, host_memory_, waker_);
-    publisher_ = std::make_unique<Broadcaster>(zmq_, loop_, kSubscriberQueue);
-    host_ = std::make_unique<StreamHost>(config_, *engine_, *publisher_, statistics_);
+    publisher_ = std::make_unique<Broadcaster>("listen.publish", kSubscriberQueue, services_);
+    host_ = std::make_unique<StreamHost>(config_.engine.backend, *engine_, *publisher_, statistics_);
     start_pipelines();
     listen();
     phase_ = Phase::ready;
@@ -79,37 +90,54 @@ class Daemon::Parts {
     loop_.post([this] { phase_ = Phase::draining; });
   }
 
+  void request_reload(const std::filesystem::path& file) {
+    loop_.post([this, file] { reloader_->request(file); });
+  }
+
   [[nodiscard]] const ListenConfig& listening() const { return listening_; }
 
  private:
   template <class Kind, class... Arguments>
   Kind& add_transport(Arguments&&... arguments) {
-    transports_.push_back(std::make_unique<Kind>(std::forward<Arguments>(arguments)..., loop_, *host_,
-                                                 statistics_, config_.limits));
+    transports_.push_back(std::make_unique<Kind>(std::forward<Arguments>(arguments)..., *host_, services_));
     return static_cast<Kind&>(*transports_.back());
   }
 
+  void start_monitor(const std::string& address) {
+    const auto count_refusal = [this](std::string why) {
+      loop_.post([this, why = std::move(why)] { statistics_.turn_away(PeerFault::token, why); });
+    };
+    monitor_.emplace(
+        address, Monitor::Lock{config_.security.token, count_refusal}, phase_,
+        [this](const auto& receive) { loop_.post([=, this] { receive(snapshot()); }); },
+        [this](std::uint64_t id, const auto& receive) {
+          loop_.post([=, this] { receive(host_->tap(id)); });
+        });
+    listening_.monitor = monitor_->address();
+  }
+
   void start_pipelines() {
-    for (const auto& [name, pipeline] : config_.pipelines) {
-      try {
-        warm_plans_.push_back(engine_->warm(pipeline.settings));
-        if (!pipeline.source) continue;
-        const auto& bare = add_transport<BarePipeline>(name, pipeline, zmq_);
-        for (; !bare.is_ready(); std::this_thread::sleep_for(1ms)) engine_->turn(Clock::now());
-      } catch (const Error& error) {
-        throw Error(error.code(), fmt::format("pipeline {}: {}", name, error.what()));
-      }
-    }
+    WarmPlans plans = warm_pipelines(*engine_, config_.pipelines);
+    auto& pipelines = add_transport<PipelineSet>();
+    pipelines.propose(config_.pipelines);
+    for (; !pipelines.try_to_adopt(); std::this_thread::sleep_for(1ms)) engine_->turn(Clock::now());
+    reloader_ =
+        std::make_unique<Reloader>(config_, std::move(plans), *engine_, pipelines, supervisor_, services_);
+  }
+
+  void bind_with_keys(zmq::socket_t& socket, std::vector<std::string>& endpoints) {
+    authenticator_.protect(socket);
+    for (std::string& endpoint : endpoints) endpoint = bind_socket(socket, endpoint, services_.socket_mode);
   }
 
   void listen() {
-    if (!listening_.ingest.empty()) {
-      auto& router = add_transport<RouterTransport>(zmq_);
-      for (std::string& endpoint : listening_.ingest) endpoint = bind_socket(router.socket(), endpoint);
-    }
-    for (std::string& endpoint : listening_.publish) endpoint = bind_socket(publisher_->socket(), endpoint);
+    if (!listening_.ingest.empty())
+      bind_with_keys(add_transport<RouterTransport>().socket(), listening_.ingest);
+    bind_with_keys(publisher_->socket(), listening_.publish);
     if (listening_.shared_memory) add_transport<ShmTransport>(*listening_.shared_memory);
 
+    if (const auto& keys = config_.security.keys)
+      spdlog::info("clients need the server key {}", keys->public_key);
     for (const std::string& endpoint : listening_.ingest) spdlog::info("listening: ingest {}", endpoint);
     for (const std::string& endpoint : listening_.publish) spdlog::info("listening: publish {}", endpoint);
     if (listening_.monitor) spdlog::info("listening: monitor {}", *listening_.monitor);
@@ -118,6 +146,7 @@ class Daemon::Parts {
 
   bool turn(TimePoint now) {
     bool progressed = false;
+    reloader_->turn();
     for (const auto& transport : transports_) progressed |= transport->turn(now);
     progressed |= engine_->turn(Clock::now());
     if (progressed) spin_.note_work(now);
@@ -132,6 +161,7 @@ class Daemon::Parts {
       if (phase_ != Phase::draining)
         phase_ = engine_->check_health(now) ? Phase::ready : Phase::out_of_memory;
       for (const auto& transport : transports_) transport->tidy(now);
+      publisher_->tidy();
     }
     const bool progressed = turn(now);
     if (!progressed && !engine_->needs_polling() && !spin_.should_spin(now)) {
@@ -166,6 +196,7 @@ class Daemon::Parts {
 
   bool drain() {
     const TimePoint deadline = Clock::now() + kLongestDrain;
+    reloader_->call_off();
     supervisor_.on_stopping();
     spdlog::info("draining {} streams", engine_->open_streams());
     host_->refuse_new_streams();
@@ -193,6 +224,8 @@ class Daemon::Parts {
     Snapshot taken{.taken = Clock::now(),
                    .streams = host_->snapshot_streams(),
                    .rejected_messages = statistics_.rejected_messages,
+                   .refused_peers = statistics_.refused_peers,
+                   .reloads = statistics_.reloads,
                    .crossover_samples = engine_->backends().crossover_samples,
                    .memory = {{{"host", host_memory_.used(), host_memory_.limit()},
                                {"gpu", gpu_memory_.used(), gpu_memory_.limit()}}},
@@ -229,12 +262,15 @@ class Daemon::Parts {
 
   // Destroyed from the bottom up: the sockets close and libzmq gives every row back before the engine goes.
   std::unique_ptr<Engine> engine_;
-  std::vector<std::shared_ptr<Plan>> warm_plans_;
   /// A connection keeps to one I/O thread, which moves about 7 GB/s.
-  zmq::context_t zmq_{static_cast<int>(std::clamp(usable_cores() / 2, 1U, 8U))};
+  zmq::context_t zmq_{static_cast<int>(std::clamp(usable_cores() / 2, 1U, 8U)), kMostZmqSockets};
+  const SocketServices services_{zmq_, loop_, statistics_, within_descriptors(config_.limits),
+                                 config_.security.socket_mode};
+  Authenticator authenticator_{zmq_, loop_, config_.security, statistics_};
   std::unique_ptr<Broadcaster> publisher_;
   std::unique_ptr<StreamHost> host_;
   std::vector<std::unique_ptr<Transport>> transports_;
+  std::unique_ptr<Reloader> reloader_;
   std::optional<Monitor> monitor_;
 };
 
@@ -244,6 +280,7 @@ Daemon::~Daemon() = default;
 void Daemon::start() { parts_->start(); }
 bool Daemon::run() { return parts_->run(); }
 void Daemon::request_drain() { parts_->request_drain(); }
+void Daemon::request_reload(const std::filesystem::path& file) { parts_->request_reload(file); }
 const ListenConfig& Daemon::listening() const { return parts_->listening(); }
 
 }  // namespace fftd::server

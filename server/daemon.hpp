@@ -22,8 +22,10 @@ class Daemon {
   /// Serves until it has drained. False if that took too long, or if a back end was lost.
   bool run();
 
-  /// Any thread may call it.
+  // Any thread may call these.
   void request_drain();
+  /// Puts the pipelines of that file in force, or logs why not.
+  void request_reload(const std::filesystem::path& file);
 
   /// After `start`, with the ports that were chosen for port 0.
   [[nodiscard]] const ListenConfig& listening() const;

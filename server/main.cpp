@@ -1,4 +1,3 @@
-#include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
 #include <CLI/CLI.hpp>
@@ -8,6 +7,7 @@
 
 #include "common/process_tuning.hpp"
 #include "server/daemon.hpp"
+#include "server/logging.hpp"
 #include "server/systemd_supervisor.hpp"
 
 namespace {
@@ -23,28 +23,28 @@ sigset_t block_signals() {
   return signals;
 }
 
-void handle_signals(const sigset_t& signals, fftd::server::Daemon& daemon, const std::stop_token& stop) {
+void handle_signals(const sigset_t& signals, fftd::server::Daemon& daemon, const std::string& file,
+                    const std::stop_token& stop) {
   for (int number = 0; sigwait(&signals, &number) == 0 && !stop.stop_requested();) {
     if (number == SIGHUP) {
-      spdlog::warn("SIGHUP changes nothing; restart to apply a new configuration");
+      daemon.request_reload(file);
     } else {
       daemon.request_drain();
     }
   }
 }
 
-int serve(const fftd::DaemonConfig& config) {
+int serve(const fftd::DaemonConfig& config, const std::string& file) {
   fftd::tune_process_for_streaming();
   std::signal(SIGPIPE, SIG_IGN);
   const sigset_t signals = block_signals();
-  spdlog::set_default_logger(spdlog::stderr_color_mt("fftd"));
-  spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %^%l%$ %v");
+  fftd::server::start_logging(config.log);
 
   fftd::server::SystemdSupervisor supervisor;
   fftd::server::Daemon daemon(config, supervisor);
   std::jthread signal_thread([&](const std::stop_token& stop) {
     const std::stop_callback interrupt(stop, [thread = pthread_self()] { pthread_kill(thread, SIGHUP); });
-    handle_signals(signals, daemon, stop);
+    handle_signals(signals, daemon, file, stop);
   });
   daemon.start();
   // After a failure, freeing could wait for ever on a hung card or a stalled peer.
@@ -68,7 +68,7 @@ int run(int argc, char** argv) {
     return app.exit(error) == 0 ? EXIT_SUCCESS : kBadUsage;
   }
   const fftd::DaemonConfig config = file_option->empty() ? fftd::DaemonConfig() : fftd::load_config(file);
-  if (!check) return serve(config);
+  if (!check) return serve(config, file);
   std::cout << fftd::to_yaml(config);
   return EXIT_SUCCESS;
 }
@@ -77,16 +77,17 @@ int run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   try {
+    fftd::server::start_logging({});
     return run(argc, argv);
   } catch (const fftd::ConfigError& error) {
     std::cerr << error.what() << '\n';
     return kBadUsage;
   } catch (const fftd::Error& error) {
     // A pipeline that the limits or the engine rule out is a fault of the configuration.
-    std::cerr << "fftd: " << error.what() << '\n';
+    spdlog::error("{}", error.what());
     return error.code() == fftd::ErrorCode::backend_failed ? EXIT_FAILURE : kBadUsage;
   } catch (const std::exception& error) {
-    std::cerr << "fftd: " << error.what() << '\n';
+    spdlog::error("{}", error.what());
     return EXIT_FAILURE;
   }
 }

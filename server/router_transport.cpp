@@ -18,6 +18,11 @@ std::uint64_t microseconds_since_1970() {
   return std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
 }
 
+/// libzmq drops the connection over a larger one, so there is room to answer `too_large` first.
+std::uint64_t largest_frame(const Limits& limits) {
+  return 2 * std::max<std::uint64_t>(limits.max_block_bytes, wire::kLargestHeader);
+}
+
 Stream& find_stream(const std::map<std::string, Stream*>& streams, const std::string& name) {
   const auto found = streams.find(name);
   if (found == streams.end() || found->second->close_reason() == CloseReason::client) {
@@ -69,20 +74,17 @@ class RouterTransport::Sender final : public StreamListener {
   const std::string name_;
 };
 
-RouterTransport::RouterTransport(zmq::context_t& context, EventLoop& loop, StreamHost& host,
-                                 Statistics& statistics, const Limits& limits)
+RouterTransport::RouterTransport(StreamHost& host, const SocketServices& services)
     : host_(host),
-      statistics_(statistics),
-      max_connections_(limits.max_connections),
+      statistics_(services.statistics),
+      max_connections_(services.limits.max_connections),
       epoch_(microseconds_since_1970()),
-      socket_(make_socket(context, zmq::socket_type::router)),
-      watch_(context, socket_, loop, max_connections_ + kSpareConnections),
-      readable_(loop.watch_socket(socket_.handle())) {
+      socket_(make_socket(services.context, zmq::socket_type::router)),
+      watch_(services.context, socket_, services.loop, statistics_,
+             {"listen.ingest", max_connections_ + kSpareConnections, 2 * largest_frame(services.limits)}),
+      readable_(services.loop.watch_socket(socket_.handle())) {
   socket_.set(zmq::sockopt::router_mandatory, true);
-  // libzmq drops the connection over a larger frame, so there is room to answer `too_large` first.
-  socket_.set(
-      zmq::sockopt::maxmsgsize,
-      static_cast<std::int64_t>(2 * std::max<std::uint64_t>(limits.max_block_bytes, wire::kLargestHeader)));
+  socket_.set(zmq::sockopt::maxmsgsize, static_cast<std::int64_t>(largest_frame(services.limits)));
   // Blocks that wait in libzmq would escape the memory limit and the latency clock.
   socket_.set(zmq::sockopt::rcvhwm, 64);
 }
@@ -91,7 +93,11 @@ bool RouterTransport::turn(TimePoint now) {
   bool progressed = send_backlogs();
   std::uint64_t bytes = 0;
   for (std::size_t count = 0; count < kMostMessagesPerTurn && bytes < kMostBytesPerTurn; ++count) {
-    if (!try_receive(socket_, frames_)) break;
+    if (!try_receive(socket_, frames_)) {
+      watch_.cut_floods();
+      break;
+    }
+    watch_.heard_from(frames_.back());
     progressed = true;
     bytes += frames_.back().size();
     now = Clock::now();
@@ -187,7 +193,7 @@ void RouterTransport::send(const ClientPointer& client, Outgoing message) {
   }
   client->backlog.push_back(std::move(message));
   if (client->backlog.size() > kLongestBacklog) {
-    watch_.cut(client->connection);
+    watch_.cut(client->connection, PeerFault::unread, fmt::format("left {} answers unread", kLongestBacklog));
     client->gone = true;
   }
 }
@@ -219,6 +225,7 @@ void RouterTransport::end_streams(Client& client, TimePoint now) {
 }
 
 void RouterTransport::tidy(TimePoint now) {
+  watch_.find_floods();
   std::erase_if(clients_, [&](const auto& entry) {
     Client& client = *entry.second;
     if (watch_.is_alive(client.connection)) return false;

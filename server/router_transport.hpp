@@ -14,8 +14,7 @@ namespace fftd::server {
 /// another.
 class RouterTransport final : public Transport {
  public:
-  RouterTransport(zmq::context_t& context, EventLoop& loop, StreamHost& host, Statistics& statistics,
-                  const Limits& limits);
+  RouterTransport(StreamHost& host, const SocketServices& services);
 
   [[nodiscard]] zmq::socket_t& socket() { return socket_; }
 

@@ -6,18 +6,21 @@
 #include <algorithm>
 
 #include "protocol/unix_socket.hpp"
+#include "server/private_files.hpp"
 
 namespace fftd::server {
 
-ShmTransport::ShmTransport(std::string path, EventLoop& loop, StreamHost& host, Statistics& statistics,
-                           const Limits& limits)
+ShmTransport::ShmTransport(std::string path, StreamHost& host, const SocketServices& services)
     : path_(std::move(path)),
-      loop_(loop),
+      loop_(services.loop),
       host_(host),
-      statistics_(statistics),
-      max_connections_(limits.max_connections),
-      listener_(listen_on_path(path_)),
-      acceptable_(loop.watch_descriptor(listener_.get(), [this] { accept(); })) {}
+      statistics_(services.statistics),
+      max_connections_(services.limits.max_connections) {
+  const PrivateFiles until_mode_is_set;
+  listener_ = listen_on_path(path_);
+  std::filesystem::permissions(path_, services.socket_mode);
+  acceptable_ = loop_.watch_descriptor(listener_.get(), [this] { accept(); });
+}
 
 ShmTransport::~ShmTransport() { unlink(path_.c_str()); }
 

@@ -8,8 +8,7 @@ namespace fftd::server {
 /// Accepts the clients of `listen.shared_memory`.
 class ShmTransport final : public Transport {
  public:
-  ShmTransport(std::string path, EventLoop& loop, StreamHost& host, Statistics& statistics,
-               const Limits& limits);
+  ShmTransport(std::string path, StreamHost& host, const SocketServices& services);
   ~ShmTransport() override;
 
   bool turn(TimePoint now) override;

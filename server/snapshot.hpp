@@ -53,6 +53,8 @@ struct Snapshot {
   std::vector<StreamSnapshot> streams;
   std::map<std::string, PipelineSnapshot> pipelines;
   std::array<std::uint64_t, kErrorCodes> rejected_messages{};
+  std::array<std::uint64_t, kPeerFaults> refused_peers{};
+  ReloadCounts reloads;
   std::vector<BackendSnapshot> backends;
   std::uint64_t crossover_samples = 0;
   std::array<MemorySnapshot, 2> memory;

@@ -43,7 +43,7 @@ void SourceDecoder::decode(std::vector<zmq::message_t>& frames, std::deque<Block
   if (!key_.empty() && frames.size() > 1 && frames.front().to_string_view() != key_) return;
   loaded_ = Clock::now();
   if (take_frame(std::move(frames.back()))) {
-    if (may_log()) spdlog::info("the source of {} has a new connection", pipeline_);
+    if (log_.admits(loaded_)) spdlog::info("the source of {} has a new connection", pipeline_);
     reconnected_ = true;
     previous_ = {};
     // Without offsets, nothing says that these samples follow the last.
@@ -113,7 +113,7 @@ void SourceDecoder::decode_tagged(Bytes message, std::deque<Block>& blocks) {
       accept(rest.first(before), blocks);
       rest = rest.subspan(before);
       apply(tag.labels);
-    } else if (may_log()) {
+    } else if (log_.admits(loaded_)) {
       spdlog::warn(
           "the source of {} ignored the {} tag at offset {}: {}", pipeline_, tag.key, tag.offset,
           within ? "its value has the wrong type or is out of range" : "it lies outside its message");
@@ -128,7 +128,8 @@ void SourceDecoder::check_item_bytes(const gnuradio::Header& header) {
   const std::uint64_t implied = step > 0 && previous_.bytes % step == 0 ? previous_.bytes / step : 0;
   const std::uint64_t steps = implied == previous_.implied_item_bytes ? previous_.steps + 1 : 1;
   previous_ = {header.offset, header.items.size(), implied, steps};
-  if (implied != 0 && implied != item_bytes_ && steps == kStepsToBlameItemBytes) {
+  if (implied != 0 && implied != item_bytes_ && steps == kStepsToBlameItemBytes &&
+      item_bytes_log_.admits(loaded_)) {
     spdlog::warn("the source of {} has item_bytes {}, but its sender's offsets suggest `item_bytes: {}`",
                  pipeline_, item_bytes_, implied);
   }
@@ -194,10 +195,24 @@ std::uint64_t SourceDecoder::samples_in(std::uint64_t bytes) const {
   return (bytes + sample_bytes_ - 1) / sample_bytes_;
 }
 
-bool SourceDecoder::may_log() {
-  if (loaded_ - last_logged_ < std::chrono::seconds(1)) return false;
-  last_logged_ = loaded_;
-  return true;
+void SourceDecoder::stamp_next_sample(std::optional<std::int64_t> time_ns) {
+  if (!labels_.time_ns) labels_.time_ns = time_ns;
+}
+
+void SourceDecoder::continue_from(const SourceDecoder& other) {
+  frame_ = other.frame_;
+  reconnected_ = other.reconnected_;
+  labels_ = other.labels_;
+  // What came from the old configuration, and not from a tag, gives way to the new one.
+  if (!tagged_ || labels_.center_frequency == other.configured_.center_frequency)
+    labels_.center_frequency.reset();
+  if (!tagged_ || labels_.sample_rate == other.configured_.sample_rate) labels_.sample_rate.reset();
+  if (sample_bytes_ == other.sample_bytes_) {
+    position_ = other.position_;
+    partial_sample_ = other.partial_sample_;
+  } else {
+    jump_to(other.next_sample() * sample_bytes_);
+  }
 }
 
 }  // namespace fftd::server

@@ -6,6 +6,7 @@
 #include "config/daemon_config.hpp"
 #include "pipeline/stream.hpp"
 #include "protocol/gnuradio_header.hpp"
+#include "server/logging.hpp"
 
 namespace fftd::server {
 
@@ -19,6 +20,12 @@ class SourceDecoder {
   /// Appends the message's blocks. One with no `data` stands for samples that were refused.
   /// Throws `bad_message`, and may have appended such a block.
   void decode(std::vector<zmq::message_t>& frames, std::deque<Block>& blocks);
+
+  /// The index that the next message is expected to start at.
+  [[nodiscard]] std::uint64_t next_sample() const { return labels_.sample_index.value_or(0); }
+  void stamp_next_sample(std::optional<std::int64_t> time_ns);
+  /// Takes over the place, the time and the tuning that another has reached on the same socket.
+  void continue_from(const SourceDecoder& other);
 
  private:
   using Bytes = std::span<const std::byte>;
@@ -34,7 +41,6 @@ class SourceDecoder {
   void accept(Bytes bytes, std::deque<Block>& blocks);
   void add_samples(Bytes samples, const std::shared_ptr<const void>& owner, std::deque<Block>& blocks);
   [[nodiscard]] std::uint64_t samples_in(std::uint64_t bytes) const;
-  bool may_log();
 
   const std::string pipeline_;
   const std::string key_;
@@ -62,7 +68,8 @@ class SourceDecoder {
     std::uint64_t implied_item_bytes = 0;
     std::uint64_t steps = 0;
   } previous_;
-  TimePoint last_logged_;
+  LogGate log_;
+  LogGate item_bytes_log_;
 };
 
 }  // namespace fftd::server

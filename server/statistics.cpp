@@ -15,11 +15,16 @@ void PipelineStatistics::add_latency(const Latency& measured, TimePoint now) {
 void Statistics::reject(const Error& error, std::string_view sender) {
   const auto code = static_cast<std::size_t>(error.code());
   ++rejected_messages.at(code);
-  const TimePoint now = Clock::now();
-  if (now - last_logged_.at(code) < std::chrono::seconds(1)) return;
-  last_logged_.at(code) = now;
+  if (!message_logs_.at(code).admits()) return;
   spdlog::warn("refused a message from {} ({}, {} so far): {}", sender, name_of(error.code()),
                rejected_messages.at(code), error.what());
+}
+
+void Statistics::turn_away(PeerFault fault, std::string_view why) {
+  const auto index = static_cast<std::size_t>(fault);
+  ++refused_peers.at(index);
+  if (!peer_logs_.at(index).admits()) return;
+  spdlog::warn("refused a peer ({}, {} so far): {}", name_of(fault), refused_peers.at(index), why);
 }
 
 }  // namespace fftd::server

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <spdlog/spdlog.h>
 
 #include <algorithm>
 
@@ -31,6 +32,8 @@ class StreamHost::Hosted final : public StreamListener {
 
   [[nodiscard]] std::uint64_t id() const { return snapshot_.id; }
   [[nodiscard]] const std::string& topic() const { return topic_; }
+  [[nodiscard]] const std::string& pipeline() const { return snapshot_.pipeline; }
+  [[nodiscard]] bool is_source() const { return snapshot_.transport == name_of(TransportKind::source); }
 
   const StreamSnapshot& snapshot() {
     count_samples();
@@ -48,7 +51,11 @@ class StreamHost::Hosted final : public StreamListener {
     return taps_.emplace_back(std::make_shared<RowTap>(stream_.settings(), std::move(*rows)));
   }
 
-  void on_opened(const StreamResources& resources) override { sender_->on_opened(resources); }
+  void on_opened(const StreamResources& resources) override {
+    spdlog::debug("opened {}/{} over {} on the {}", snapshot_.pipeline, snapshot_.name, snapshot_.transport,
+                  snapshot_.backend);
+    sender_->on_opened(resources);
+  }
 
   void on_open_failed(const Error& error) override {
     std::erase(host_.hosted_, this);
@@ -87,7 +94,12 @@ class StreamHost::Hosted final : public StreamListener {
   }
 
   void on_gap(const Gap& gap) override {
-    statistics_.counts.dropped_samples.at(static_cast<std::size_t>(gap.reason)) += gap.samples;
+    std::uint64_t& dropped = statistics_.counts.dropped_samples.at(static_cast<std::size_t>(gap.reason));
+    dropped += gap.samples;
+    if (gap.reason == GapReason::overflow && statistics_.shedding_log.admits()) {
+      spdlog::warn("shed {} samples of {}/{} at sample {} ({} so far in the pipeline)", gap.samples,
+                   snapshot_.pipeline, snapshot_.name, gap.sample_index, dropped);
+    }
     sender_->on_gap(gap);
     if (has_subscriber()) publish(wire::encode_gap(snapshot_.name, gap), {});
   }
@@ -97,6 +109,8 @@ class StreamHost::Hosted final : public StreamListener {
 
   void on_closed(const Closed& closed) override {
     count_samples();
+    spdlog::debug("closed {}/{} ({}) after {} samples and {} rows", snapshot_.pipeline, snapshot_.name,
+                  name_of(closed.reason), closed.totals.samples_in, closed.totals.rows_out);
     std::erase(host_.hosted_, this);
     sender_->on_closed(closed);
   }
@@ -144,22 +158,34 @@ class StreamHost::Hosted final : public StreamListener {
   std::uint64_t samples_counted_ = 0;
 };
 
-StreamHost::StreamHost(const DaemonConfig& config, Engine& engine, Broadcaster& publisher,
-                       Statistics& statistics)
-    : config_(config), engine_(engine), publisher_(publisher), statistics_(statistics) {
+StreamHost::StreamHost(BackendChoice backend, Engine& engine, Broadcaster& publisher, Statistics& statistics)
+    : backend_(backend), engine_(engine), publisher_(publisher), statistics_(statistics) {}
+
+void StreamHost::set_pipelines(PipelineConfigs pipelines) {
+  pipelines_ = std::move(pipelines);
+  forget_unused_statistics();
   // So that every series exists, at zero, before its first sample.
-  statistics.pipelines[std::string(kAdhocPipeline)];
-  for (const auto& [name, pipeline] : config.pipelines) statistics.pipelines[name];
+  statistics_.pipelines[std::string(kAdhocPipeline)];
+  for (const auto& [name, pipeline] : pipelines_) statistics_.pipelines[name];
+}
+
+/// A pipeline that a reload has removed keeps its series until its last stream closes.
+void StreamHost::forget_unused_statistics() {
+  std::erase_if(statistics_.pipelines, [&](const auto& entry) {
+    const std::string& name = entry.first;
+    return name != kAdhocPipeline && !pipelines_.contains(name) &&
+           std::ranges::find(hosted_, name, &Hosted::pipeline) == hosted_.end();
+  });
 }
 
 Settings StreamHost::resolve(const wire::Request& request) const {
   Settings base;
   if (!request.pipeline.empty()) {
-    const auto pipeline = config_.pipelines.find(request.pipeline);
-    if (pipeline == config_.pipelines.end()) {
+    const auto pipeline = pipelines_.find(request.pipeline);
+    if (pipeline == pipelines_.end()) {
       std::vector<std::string_view> names;
-      names.reserve(config_.pipelines.size());
-      for (const auto& [name, unused] : config_.pipelines) names.emplace_back(name);
+      names.reserve(pipelines_.size());
+      for (const auto& [name, unused] : pipelines_) names.emplace_back(name);
       const Expected expected(names.empty() ? "none, since this daemon has no named pipelines"
                                             : fmt::format("one of {}", fmt::join(names, ", ")));
       throw Error(ErrorCode::bad_settings, expected.complaint("pipeline", request.pipeline));
@@ -185,8 +211,8 @@ Stream& StreamHost::open(const wire::Request& request, TransportKind transport,
               std::move(sender));
 }
 
-Stream& StreamHost::open_source(const std::string& pipeline, std::unique_ptr<StreamListener> sink) {
-  const PipelineConfig& configured = config_.pipelines.at(pipeline);
+Stream& StreamHost::open_source(const std::string& pipeline, const PipelineConfig& configured,
+                                std::unique_ptr<StreamListener> sink) {
   Settings settings = configured.settings;
   settings.publish = true;
   settings.reply = configured.sink.has_value();
@@ -195,9 +221,13 @@ Stream& StreamHost::open_source(const std::string& pipeline, std::unique_ptr<Str
 
 Stream& StreamHost::host(const std::string& pipeline, const std::string& name, TransportKind transport,
                          StreamOptions options, std::unique_ptr<StreamListener> sender) {
-  options.settings.backend = options.settings.backend.value_or(config_.engine.backend);
+  options.settings.backend = options.settings.backend.value_or(backend_);
   const std::string topic = options.settings.publish ? fmt::format("{}/{}/", pipeline, name) : "";
-  if (!topic.empty() && std::ranges::find(hosted_, topic, &Hosted::topic) != hosted_.end()) {
+  const auto holds_topic = [&](const Hosted* other) {
+    // After a reload, a source's new stream waits its turn beside the old one.
+    return other->topic() == topic && !(transport == TransportKind::source && other->is_source());
+  };
+  if (!topic.empty() && std::ranges::any_of(hosted_, holds_topic)) {
     throw Error(ErrorCode::stream_exists, fmt::format("another stream publishes on the topic {}", topic));
   }
   Stream& stream = engine_.open(options);
@@ -211,6 +241,7 @@ Stream& StreamHost::host(const std::string& pipeline, const std::string& name, T
 }
 
 std::vector<StreamSnapshot> StreamHost::snapshot_streams() {
+  forget_unused_statistics();
   std::vector<StreamSnapshot> snapshots;
   snapshots.reserve(hosted_.size());
   for (Hosted* hosted : hosted_) snapshots.push_back(hosted->snapshot());

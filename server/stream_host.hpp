@@ -21,14 +21,20 @@ constexpr Names<3> names_of(TransportKind) { return {"zeromq", "shared_memory", 
 /// It belongs to the data thread.
 class StreamHost {
  public:
-  StreamHost(const DaemonConfig& config, Engine& engine, Broadcaster& publisher, Statistics& statistics);
+  /// `backend` serves the streams that name none.
+  StreamHost(BackendChoice backend, Engine& engine, Broadcaster& publisher, Statistics& statistics);
+
+  /// For streams that open from now on.
+  void set_pipelines(PipelineConfigs pipelines);
+  [[nodiscard]] const PipelineConfigs& pipelines() const { return pipelines_; }
 
   /// Opens a client's stream. `sender` gets its results if the settings say so, and always the rest.
   /// Throws Error.
   Stream& open(const wire::Request& request, TransportKind transport, std::unique_ptr<StreamListener> sender);
 
   /// Opens the stream that a pipeline's `source` feeds.
-  Stream& open_source(const std::string& pipeline, std::unique_ptr<StreamListener> sink);
+  Stream& open_source(const std::string& pipeline, const PipelineConfig& configured,
+                      std::unique_ptr<StreamListener> sink);
 
   void refuse_new_streams() { draining_ = true; }
 
@@ -42,10 +48,12 @@ class StreamHost {
   class Hosted;
 
   [[nodiscard]] Settings resolve(const wire::Request& request) const;
+  void forget_unused_statistics();
   Stream& host(const std::string& pipeline, const std::string& name, TransportKind transport,
                StreamOptions options, std::unique_ptr<StreamListener> sender);
 
-  const DaemonConfig& config_;
+  const BackendChoice backend_;
+  PipelineConfigs pipelines_;
   Engine& engine_;
   Broadcaster& publisher_;
   Statistics& statistics_;

@@ -1,6 +1,7 @@
 #include "server/zmq_sockets.hpp"
 
 #include "protocol/unix_socket.hpp"
+#include "server/private_files.hpp"
 
 namespace fftd::server {
 namespace {
@@ -20,20 +21,27 @@ zmq::socket_t make_socket(zmq::context_t& context, zmq::socket_type type) {
   socket.set(zmq::sockopt::tcp_keepalive_idle, 3);
   socket.set(zmq::sockopt::tcp_keepalive_intvl, 1);
   socket.set(zmq::sockopt::tcp_keepalive_cnt, 5);
+  // A peer that never says who it is holds one of `max_connections` for this long.
+  socket.set(zmq::sockopt::handshake_ivl, 5000);
   socket.set(zmq::sockopt::backlog, 1024);
   return socket;
 }
 
-std::string bind_socket(zmq::socket_t& socket, const std::string& endpoint) {
+std::string bind_socket(zmq::socket_t& socket, const std::string& endpoint, std::filesystem::perms mode) {
   constexpr std::string_view kIpc = "ipc://";
   if (endpoint.starts_with(kIpc)) require_free_socket_path(endpoint.substr(kIpc.size()));
   allow_ipv6_for(socket, endpoint);
   try {
+    const PrivateFiles until_mode_is_set;
     socket.bind(endpoint);
   } catch (const zmq::error_t& error) {
     throw std::runtime_error("cannot listen on " + endpoint + ": " + error.what());
   }
-  return socket.get(zmq::sockopt::last_endpoint);
+  std::string bound = socket.get(zmq::sockopt::last_endpoint);
+  // A name that starts with @ is abstract, and has no file.
+  if (bound.starts_with(kIpc) && !bound.starts_with("ipc://@"))
+    std::filesystem::permissions(bound.substr(kIpc.size()), mode);
+  return bound;
 }
 
 void connect_socket(zmq::socket_t& socket, const std::string& endpoint) {

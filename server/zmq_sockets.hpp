@@ -1,6 +1,7 @@
 // What every ZeroMQ socket of the daemon needs.
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 #include <zmq.hpp>
@@ -12,8 +13,9 @@ namespace fftd::server {
 /// A socket that finds dead hosts, and whose unsent messages cannot hang the shutdown.
 zmq::socket_t make_socket(zmq::context_t& context, zmq::socket_type type);
 
-/// Returns the endpoint with the port that was chosen. Refuses an ipc path that is in use.
-std::string bind_socket(zmq::socket_t& socket, const std::string& endpoint);
+/// Returns the endpoint with the port that was chosen. Refuses an ipc path that is in use, and gives its file
+/// `mode`.
+std::string bind_socket(zmq::socket_t& socket, const std::string& endpoint, std::filesystem::perms mode);
 void connect_socket(zmq::socket_t& socket, const std::string& endpoint);
 
 /// Replaces `frames` with the next whole message. False if there is none.

@@ -13,7 +13,7 @@ import urllib.error
 import urllib.request
 from contextlib import suppress
 from pathlib import Path
-from signal import SIGKILL, SIGTERM
+from signal import SIGHUP, SIGKILL, SIGTERM
 
 ROOT = Path(__file__).resolve().parent.parent
 WRAPPER = shlex.split(os.environ.get("FFTD_DAEMON_WRAPPER", ""))
@@ -77,13 +77,13 @@ class Daemon:
         self._reader = threading.Thread(target=self._read_log, daemon=True)
         self._reader.start()
         try:
-            self.wait_for_log(r"\bready$")
+            self.wait_for_log(r'\bready("})?$')
         except AssertionError:
             ended = not self._reader.is_alive()
             status = self.wait() if ended else self.stop(SIGKILL)
             raise StartError(status, self.log) from None
         # Every listener in the log's order, as (name, address); `listeners` keeps one address a name.
-        self.endpoints = re.findall(r"listening: (\S+) (.+)$", self.log, re.MULTILINE)
+        self.endpoints = re.findall(r'listening: (\S+) (.+?)(?:"})?$', self.log, re.MULTILINE)
         self.listeners = dict(self.endpoints)
         self.ingest = self.listeners.get("ingest")
         self.publish = self.listeners.get("publish")
@@ -126,6 +126,14 @@ class Daemon:
     def signal(self, number):
         os.kill(self.pid, number)
 
+    def reload(self, config):
+        """Sends SIGHUP, and returns the log from there to the outcome."""
+        start = len(self.log)
+        self.write_config(config)
+        self.signal(SIGHUP)
+        eventually(lambda: re.search("reloaded|reload refused", self.log[start:]))
+        return self.log[start:]
+
     def wait(self):
         """Returns the exit status."""
         try:
@@ -162,8 +170,8 @@ class Daemon:
         assert status == 200, text
         return json.loads(text)
 
-    def metric(self, name, **labels):
+    def metric(self, name, headers=None, **labels):
         """The sum of the series of that name which have those labels."""
-        series = re.findall(rf"^{name}(\{{.*\}})? (\S+)$", self.get("/metrics")[1], re.MULTILINE)
+        series = re.findall(rf"^{name}(\{{.*\}})? (\S+)$", self.get("/metrics", headers)[1], re.MULTILINE)
         wanted = [f'{key}="{value}"' for key, value in labels.items()]
         return sum(float(value) for found, value in series if all(label in found for label in wanted))

@@ -1,5 +1,6 @@
 add_library(fftd_client SHARED
   client.cpp
+  handshake.cpp
   journal.cpp
   shm_link.cpp
   shm_stream.cpp
@@ -11,7 +12,7 @@ target_include_directories(fftd_client PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/protocol/include>)
 target_compile_features(fftd_client PUBLIC cxx_std_20)
-target_link_libraries(fftd_client PRIVATE fftd_protocol PkgConfig::ZMQ)
+target_link_libraries(fftd_client PRIVATE fftd_keys fftd_protocol PkgConfig::ZMQ)
 set_target_properties(fftd_client PROPERTIES
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}

@@ -1,20 +1,26 @@
+#include "clients/cpp/handshake.hpp"
 #include "clients/cpp/link.hpp"
 #include "clients/cpp/zmq_support.hpp"
+#include "common/clock.hpp"
 
 namespace fftd {
 
 struct Subscriber::State {
+  State(const std::string& endpoint, const ClientOptions& options) : handshake(context, endpoint, options) {}
+
   zmq::context_t context;
   zmq::socket_t socket{context, zmq::socket_type::sub};
+  client::Handshake handshake;
   std::string topic;
 };
 
-Subscriber::Subscriber(const std::string& endpoint, const std::string& topic_prefix)
-    : state_(std::make_unique<State>()) {
+Subscriber::Subscriber(const std::string& endpoint, const std::string& topic_prefix,
+                       const ClientOptions& options)
+    : state_(std::make_unique<State>(endpoint, options)) {
   // A slow reader should miss results, not fall seconds behind.
   state_->socket.set(zmq::sockopt::rcvhwm, 64);
   state_->socket.set(zmq::sockopt::subscribe, topic_prefix);
-  client::connect(state_->socket, endpoint);
+  state_->handshake.connect(state_->socket);
 }
 
 Subscriber::Subscriber(Subscriber&&) noexcept = default;
@@ -23,10 +29,16 @@ Subscriber::~Subscriber() = default;
 
 bool Subscriber::poll(const Handlers& handlers, std::chrono::milliseconds timeout) {
   zmq::socket_t& socket = state_->socket;
-  std::array<zmq_pollitem_t, 1> items{{{socket.handle(), 0, ZMQ_POLLIN, 0}}};
-  client::wait_until_readable(items, timeout);
+  client::Handshake& handshake = state_->handshake;
+  std::array<zmq_pollitem_t, 2> items{{{socket.handle(), 0, ZMQ_POLLIN, 0}, handshake.news()}};
   zmq::message_t topic;
-  if (!client::try_receive(socket, topic)) return false;
+  for (const TimePoint end = Clock::now() + timeout; !client::try_receive(socket, topic);) {
+    handshake.was_disconnected();  // libzmq reconnects by itself, but a refusal must be told.
+    if (Clock::now() >= end) return false;
+    client::wait_until_readable(items, end - Clock::now());
+    // A signal ends the wait, so that the caller can see to it.
+    if (items[0].revents == 0 && items[1].revents == 0) return false;
+  }
   const zmq::message_t header = client::next_frame(socket, topic);
   zmq::message_t rows = client::next_frame(socket, header);
 

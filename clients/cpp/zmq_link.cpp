@@ -16,21 +16,14 @@ ZmqLink::ZmqLink(std::string endpoint, ClientOptions options)
   connect_anew();
 }
 
-ZmqLink::~ZmqLink() { zmq_socket_monitor(socket_.handle(), nullptr, 0); }
-
 /// A new socket, so that nothing queued for the old connection reaches the new one.
 void ZmqLink::connect_anew() {
-  if (socket_) zmq_socket_monitor(socket_.handle(), nullptr, 0);
+  handshake_.forget_socket();
   socket_ = zmq::socket_t(context_, zmq::socket_type::dealer);
   // The windows bound what is sent.
   socket_.set(zmq::sockopt::sndhwm, 0);
   socket_.set(zmq::sockopt::rcvhwm, 64);
-  const std::string events = "inproc://disconnections-" + std::to_string(++connections_);
-  zmq_socket_monitor(socket_.handle(), events.c_str(), ZMQ_EVENT_DISCONNECTED);
-  disconnections_ = zmq::socket_t(context_, zmq::socket_type::pair);
-  disconnections_.set(zmq::sockopt::rcvhwm, 0);
-  connect(disconnections_, events);
-  connect(socket_, endpoint_);
+  handshake_.connect(socket_);
   connected_ = Clock::now();
   lost_ = false;
   abandoned_.clear();
@@ -94,13 +87,12 @@ void ZmqLink::move_if_needed() {
 bool ZmqLink::serve(std::chrono::nanoseconds timeout) {
   if (receive()) return true;
   // What the old connection delivered was queued before this event, and must be read first.
-  if (zmq::message_t event; try_receive(disconnections_, event)) {
+  if (handshake_.was_disconnected()) {
     lost_ = true;
     return receive();
   }
   move_if_needed();
-  std::array<zmq_pollitem_t, 2> items{
-      {{socket_.handle(), 0, ZMQ_POLLIN, 0}, {disconnections_.handle(), 0, ZMQ_POLLIN, 0}}};
+  std::array<zmq_pollitem_t, 2> items{{{socket_.handle(), 0, ZMQ_POLLIN, 0}, handshake_.news()}};
   if (timeout.count() > 0) wait_until_readable(items, timeout);
   return false;
 }

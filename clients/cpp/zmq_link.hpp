@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "clients/cpp/handshake.hpp"
 #include "clients/cpp/link.hpp"
 #include "clients/cpp/zmq_support.hpp"
 #include "common/clock.hpp"
@@ -16,7 +17,6 @@ class ZmqStream;
 class ZmqLink final : public Link {
  public:
   ZmqLink(std::string endpoint, ClientOptions options);
-  ~ZmqLink() override;
 
   std::unique_ptr<LinkedStream> open(const wire::Request& request, Handlers handlers) override;
   bool poll(std::chrono::nanoseconds timeout) override;
@@ -42,8 +42,7 @@ class ZmqLink final : public Link {
   const ClientOptions options_;
   zmq::context_t context_;
   zmq::socket_t socket_;
-  zmq::socket_t disconnections_;
-  std::uint64_t connections_ = 0;
+  Handshake handshake_{context_, endpoint_, options_};
   bool lost_ = false;
   TimePoint connected_;
   /// Since when the streams have been without a daemon.

@@ -28,6 +28,7 @@ add_executable(fftctl
   http_get.cpp
   interruption.cpp
   json_lines.cpp
+  keygen.cpp
   main.cpp
   outputs/csv_writer.cpp
   outputs/event_log.cpp

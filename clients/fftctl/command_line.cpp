@@ -14,6 +14,7 @@
 #include "clients/fftctl/demo/demo.hpp"
 #include "clients/fftctl/doctor/doctor.hpp"
 #include "clients/fftctl/errors.hpp"
+#include "clients/fftctl/keygen.hpp"
 #include "clients/fftctl/send.hpp"
 #include "clients/fftctl/spectrum.hpp"
 #include "clients/fftctl/status.hpp"
@@ -113,6 +114,20 @@ void add_backend_choice(CLI::App& command, BackendChoice& backend, const std::st
   command.add_option_function<std::string>("--backend", keep, help)->type_name("auto|gpu|cpu");
 }
 
+void add_keys(CLI::App& command, ClientOptions& client) {
+  CLI::Option* server_key =
+      command.add_option("--server-key", client.server_key, "The daemon's public key, or its .key file")
+          ->type_name("KEY");
+  command.add_option("--key-file", client.key_file, "This client's .key_secret file")
+      ->type_name("FILE")
+      ->needs(server_key);
+}
+
+void add_keygen(CommandLine& line) {
+  auto [command, options] = line.add("keygen", "Make a pair of keys for a daemon or a client", run_keygen);
+  command.add_option("name", options.name, "Writes NAME.key and NAME.key_secret")->required();
+}
+
 void add_demo(CommandLine& line) {
   auto [command, options] = line.add("demo", "See a first spectrum, with its rate and latency", run_demo);
   CLI::Option* serve = command.add_flag("--serve", options.serve, "Stream a moving signal to the live page");
@@ -149,6 +164,7 @@ void add_spectrum(CommandLine& line) {
       ->type_name("FILE");
   command.add_option("--server", options.server, "Use this daemon instead of an engine in this process")
       ->type_name("ENDPOINT");
+  add_keys(command, options.client);
   command.add_option("--peaks", options.peaks, "Peaks to list for each channel (5)")
       ->check(CLI::Range(0, 1000));
   command.add_option("--plot-channel", options.plot_channel, "The channel to draw (0)");
@@ -164,6 +180,7 @@ void add_send(CommandLine& line) {
   add_input(command, options.input);
   command.add_option("--server", options.server, "The daemon's listen.ingest (" + options.server + ")")
       ->type_name("ENDPOINT");
+  add_keys(command, options.client);
   command.add_option("--pipeline", options.pipeline, "Start from this pipeline's settings")
       ->type_name("NAME");
   command.add_option("--name", options.name, "The stream's name (the file's)")->type_name("NAME");
@@ -181,6 +198,7 @@ void add_watch(CommandLine& line) {
   command.add_option("topic", options.topic, "PIPELINE or PIPELINE/STREAM (the first one heard)");
   command.add_option("--server", options.server, "The daemon's listen.publish (" + options.server + ")")
       ->type_name("ENDPOINT");
+  add_keys(command, options.client);
   command.add_option("--plot-channel", options.plot_channel, "The channel to draw (0)");
   command.add_option("--count", options.count, "Stop after this many results")
       ->check(CLI::Range(1, 1'000'000'000));
@@ -226,6 +244,7 @@ int run_command_line(int argc, const char* const* argv) {
   add_status(line);
   add_doctor(line);
   add_bench(line);
+  add_keygen(line);
   return line.run(arguments_of(argc, argv));
 }
 

@@ -44,7 +44,7 @@ class Connection::PrivateDaemon {
 
 Connection::Connection(const std::string& endpoint, BackendChoice backend, ClientOptions options)
     : daemon_(endpoint.empty() ? std::make_unique<PrivateDaemon>(backend) : nullptr),
-      client_(daemon_ ? daemon_->endpoint() : checked_endpoint(endpoint), options) {}
+      client_(daemon_ ? daemon_->endpoint() : checked_endpoint(endpoint), std::move(options)) {}
 
 Connection::~Connection() = default;
 

@@ -26,6 +26,8 @@ int main(int argc, char** argv) {
     return fail(error.what(), kExitBadInput);
   } catch (const fftd::BadSetting& error) {
     return fail(error.what(), kExitBadInput);
+  } catch (const fftd::BadKey& error) {
+    return fail(error.what(), kExitBadInput);
   } catch (const fftd::ConfigError& error) {
     return fail(error.what(), kExitBadInput);
   } catch (const fftd::Error& error) {

@@ -60,7 +60,7 @@ class SendRun {
 
   void run() {
     const std::string name = stream_name(options_);
-    Connection connection(checked_endpoint(options_.server));
+    Connection connection(checked_endpoint(options_.server), BackendChoice::automatic, options_.client);
     const auto on_gap = [this](const Gap& gap) {
       if (gap.reason != GapReason::source)
         warnings_.add(fmt::format("samples were lost ({})", name_of(gap.reason)));

@@ -1,12 +1,14 @@
 #pragma once
 
 #include "clients/fftctl/recordings/recording.hpp"
+#include "fftd/client.hpp"
 
 namespace fftd::fftctl {
 
 struct SendOptions {
   InputOptions input;
   std::string server = "tcp://127.0.0.1:5555";
+  ClientOptions client;
   std::string pipeline;
   /// Empty: after the file.
   std::string name;

@@ -116,9 +116,8 @@ class SpectrumRun {
 
  private:
   void transform(OutputSet& outputs) {
-    // Going on with a daemon that has restarted would cut an average in two.
     Connection connection(options_.server, source_.settings.backend.value_or(BackendChoice::automatic),
-                          {.resend_bytes = 0});
+                          options_.client);
     std::vector<Stream> streams = open_streams(connection.client(), outputs);
     describe(streams.front().info());
     const auto started = Clock::now();

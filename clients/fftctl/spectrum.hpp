@@ -1,6 +1,7 @@
 #pragma once
 
 #include "clients/fftctl/recordings/recording.hpp"
+#include "fftd/client.hpp"
 
 namespace fftd::fftctl {
 
@@ -11,6 +12,8 @@ struct SpectrumOptions {
   std::string events;
   /// Empty: the engine runs in this process.
   std::string server;
+  /// Going on with a daemon that has restarted would cut an average in two.
+  ClientOptions client{.resend_bytes = 0};
   std::uint32_t peaks = 5;
   std::uint32_t plot_channel = 0;
   bool json = false;

@@ -28,7 +28,8 @@ std::string publish_endpoint(const std::string& server) {
 class WatchRun {
  public:
   explicit WatchRun(const WatchOptions& options)
-      : options_(options), subscriber_(publish_endpoint(options.server), topic_prefix(options.topic)) {
+      : options_(options),
+        subscriber_(publish_endpoint(options.server), topic_prefix(options.topic), options.client) {
     if (!options.json && is_terminal(stdout)) view_.emplace(options.plot_channel);
   }
 

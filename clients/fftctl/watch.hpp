@@ -3,12 +3,15 @@
 #include <cstdint>
 #include <string>
 
+#include "fftd/client.hpp"
+
 namespace fftd::fftctl {
 
 struct WatchOptions {
   /// Empty, `PIPELINE` or `PIPELINE/STREAM`, with or without the last slash.
   std::string topic;
   std::string server = "tcp://127.0.0.1:5556";
+  ClientOptions client;
   std::uint32_t plot_channel = 0;
   /// Zero sets no limit, in both.
   std::uint64_t count = 0;

@@ -20,7 +20,15 @@ limits:
   gpu_memory: 4GiB
 
 security:
-  open: false  # true lets the daemon listen beyond loopback, and serve anyone there
+  key_file: null       # the daemon's .key_secret file, from `fftctl keygen`; ingest and publish then need keys
+  allowed_clients: []  # .key files, folders of them, or public keys; or `any`
+  token_file: null     # holds the monitor's bearer token
+  socket_mode: 0660    # of the files of ipc and shared-memory sockets
+  open: false          # true lets the daemon listen beyond loopback without keys or a token
+
+log:
+  format: text  # text | json
+  level: info   # debug | info | warning | error
 
 pipelines:
   # A two-channel digitiser's spectrum, for its sender and for subscribers.

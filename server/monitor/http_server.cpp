@@ -68,6 +68,7 @@ class Session : public std::enable_shared_from_this<Session> {
     const std::string path = target.substr(0, target.find('?'));
     handler_({.path = path,
               .query = target.substr(std::min(path.size() + 1, target.size())),
+              .authorization = std::string(request[http::field::authorization]),
               .respond = [=, self = shared_from_this()](const auto& render) {
                 asio::post(self->socket_.get_executor(), [=] { self->write(render(), head, keep_alive); });
               }});
@@ -81,6 +82,7 @@ class Session : public std::enable_shared_from_this<Session> {
     response_.set(http::field::cache_control, "no-store");
     response_.set("X-Content-Type-Options", "nosniff");
     response_.set("Content-Security-Policy", kContentPolicy);
+    if (content.status == 401) response_.set(http::field::www_authenticate, "Bearer");
     if (content.status == 405) response_.set(http::field::allow, "GET, HEAD");
     response_.content_length(content.body.size());
     if (!head) response_.body() = std::move(content.body);

@@ -16,6 +16,7 @@ struct HttpRequest {
   std::string path;
   /// What follows the `?`, as it came.
   std::string query;
+  std::string authorization;
   /// Any thread may call it, once. It runs the function on the server's thread and sends the outcome.
   std::function<void(std::function<HttpResponse()>)> respond;
 };

@@ -99,6 +99,15 @@ void add_daemon(Families& families, const Snapshot& snapshot) {
     families.add({{"code", std::string(name_of(static_cast<ErrorCode>(code)))}},
                  snapshot.rejected_messages.at(code));
   }
+  families.begin("fftd_refused_peers_total", "Connections and requests that were refused or cut off.",
+                 MetricType::Counter);
+  for (std::size_t fault = 0; fault < kPeerFaults; ++fault) {
+    families.add({{"reason", std::string(name_of(static_cast<PeerFault>(fault)))}},
+                 snapshot.refused_peers.at(fault));
+  }
+  families.begin("fftd_reloads_total", "Reloads of the configuration.", MetricType::Counter);
+  families.add({{"outcome", "applied"}}, snapshot.reloads.applied);
+  families.add({{"outcome", "refused"}}, snapshot.reloads.refused);
   families.begin("fftd_streams", "Open streams.", MetricType::Gauge);
   families.add({}, snapshot.streams.size());
   families.begin("fftd_connections", "Connected clients.", MetricType::Gauge);

@@ -1,5 +1,7 @@
 #include "server/monitor/monitor.hpp"
 
+#include <sodium.h>
+
 #include <algorithm>
 
 #include "server/monitor/page_files.hpp"
@@ -44,11 +46,21 @@ void respond_with_text(const HttpRequest& request, unsigned status, std::string_
       [status, body = std::string(text) + "\n"] { return HttpResponse{.status = status, .body = body}; });
 }
 
+bool bears_token(const HttpRequest& request, std::string_view token) {
+  constexpr std::string_view kScheme = "bearer ";
+  std::string_view given = request.authorization;
+  if (lower_case(given.substr(0, kScheme.size())) != kScheme) return false;
+  given.remove_prefix(std::min(given.find_first_not_of(' ', kScheme.size()), given.size()));
+  // In constant time, so that the answer's delay tells nothing of how much was right.
+  return given.size() == token.size() && sodium_memcmp(given.data(), token.data(), token.size()) == 0;
+}
+
 }  // namespace
 
-Monitor::Monitor(const std::string& address, const std::atomic<Phase>& phase, SnapshotSource source,
-                 SpectrumRoute::TapSource taps)
-    : phase_(phase),
+Monitor::Monitor(const std::string& address, Lock lock, const std::atomic<Phase>& phase,
+                 SnapshotSource source, SpectrumRoute::TapSource taps)
+    : lock_(std::move(lock)),
+      phase_(phase),
       source_(std::move(source)),
       spectra_(std::move(taps)),
       server_(address, [this](const HttpRequest& request) { route(request); }) {}
@@ -68,6 +80,10 @@ void Monitor::route(const HttpRequest& request) {
                       "/v1/streams /v1/spectrum /v1/timeline /v1/engine");
   } else if (phase == Phase::starting) {
     respond_with_text(request, 503, name_of(phase));
+  } else if (!lock_.token.empty() && !bears_token(request, lock_.token)) {
+    lock_.on_refusal(request.path + (request.authorization.empty() ? " was asked for without the token"
+                                                                   : " was asked for with a wrong token"));
+    respond_with_text(request, 401, "expected `Authorization: Bearer TOKEN`, with the daemon's token");
   } else if (request.path == kSpectrumPath) {
     spectra_.serve(request);
   } else {

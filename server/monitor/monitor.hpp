@@ -17,7 +17,14 @@ class Monitor {
   /// Asks the data thread to call the function with a snapshot, and returns at once.
   using SnapshotSource = std::function<void(std::function<void(Snapshot)>)>;
 
-  Monitor(const std::string& address, const std::atomic<Phase>& phase, SnapshotSource source,
+  struct Lock {
+    /// Empty: every route is open.
+    std::string token;
+    /// Runs on the monitor's thread.
+    std::function<void(std::string why)> on_refusal;
+  };
+
+  Monitor(const std::string& address, Lock lock, const std::atomic<Phase>& phase, SnapshotSource source,
           SpectrumRoute::TapSource taps);
 
   [[nodiscard]] const std::string& address() const { return server_.address(); }
@@ -25,6 +32,7 @@ class Monitor {
  private:
   void route(const HttpRequest& request);
 
+  const Lock lock_;
   const std::atomic<Phase>& phase_;
   const SnapshotSource source_;
   SpectrumRoute spectra_;

@@ -183,3 +183,20 @@ def test_the_log_suggests_the_right_item_bytes(start_radio, peer, true_item_byte
         sender.send(tagged(n * 512 // true_item_bytes, noise(64)))
     radio.daemon.wait_for_log(f"offsets suggest `item_bytes: {true_item_bytes}`")
     eventually(lambda: radio.count("rows") == 6)
+
+
+def test_a_reload_keeps_the_index_the_time_and_the_tuning_that_tags_gave(start_radio, peer):
+    radio = start_radio({"tags": True})
+    sender, samples = peer(zmq.PUSH, connect=radio.source), noise(164)
+    tags = [(1000, "rx_time", rx_time(7, 0)), (1000, "rx_rate", real(1e3)), (1000, "rx_freq", real(5e6))]
+    sender.send(tagged(1000, samples[:100], *tags))
+    radio.wait_for_rows(1)
+    changed = {"size": 32, "source": {"bind": "tcp://127.0.0.1:0", "tags": True}}
+    log = radio.daemon.reload({"engine": {"backend": "cpu"}, "pipelines": {"radio": changed}})
+    assert "pipeline radio switches at sample 1100" in log
+    radio.results.clear()
+    sender.send(tagged(1100, samples[100:]))
+    assert_rows(radio.wait_for_rows(2).rows, samples[100:], size=32)
+    assert (radio.results[0]["seq"], radio.row_indices, radio.gaps) == (0, [1100, 1132], [])
+    assert radio.times_ns == [7_100_000_000, 7_132_000_000]
+    assert radio.tunings == [(5e6, 1e3)] * 2

@@ -24,8 +24,8 @@ using server::EmbeddedDaemon;
 const SettingValues kOverlapping = {{"format", "ci24_le"}, {"size", "256"}, {"hop", "192"}};
 constexpr std::size_t kSample = 6;
 /// For tests in which the time does run out.
-constexpr ClientOptions kImpatient{.timeout = 200ms};
-constexpr ClientOptions kPatient{.timeout = 60s};
+const ClientOptions kImpatient{.timeout = 200ms};
+const ClientOptions kPatient{.timeout = 60s};
 
 /// A signal to send, and what comes back for it.
 struct Exchange {

@@ -30,6 +30,7 @@ struct Traffic {
   std::uint64_t reply_bytes = 0;
   unsigned streams_per_client = 1;
   std::vector<unsigned> client_counts{1, 4, kMostClients};
+  bool curve = false;
 };
 
 std::unique_ptr<StreamLink> over_shared_memory(Rig& rig, const Workload& workload,
@@ -190,11 +191,13 @@ void long_run(Rig& rig, Findings& findings) {
 }
 
 Links connect_to_daemon(Rig& rig, const Traffic& traffic, unsigned clients) {
-  const std::string endpoint = endpoint_of(rig.daemon(), "ingest");
+  const Child& daemon = rig.daemon({.curve = traffic.curve});
+  const std::string endpoint = endpoint_of(daemon, "ingest");
+  const std::string server_key = traffic.curve ? daemon.find_after("the server key ") : "";
   Links links;
   for (unsigned client = 0; client < clients; ++client) {
-    links.push_back(
-        open_tcp(endpoint, traffic.workload, rig.pool(traffic.workload), client, traffic.streams_per_client));
+    links.push_back(open_tcp(endpoint, traffic.workload, rig.pool(traffic.workload), client,
+                             traffic.streams_per_client, server_key));
   }
   return links;
 }
@@ -297,6 +300,8 @@ std::vector<Case> make_cases() {
       {"floor-router-small", "the ROUTER with 64 KiB blocks", over_tcp(connect_to_floor, small)},
       {"tcp-small", "64 streams of size 1,024 in 64 KiB blocks", over_tcp(connect_to_daemon, small)},
       {"long-run", "memory under load over shared memory and TCP", long_run, nothing, 4, true},
+      {"tcp-curve", "tcp-complex, encrypted with CURVE",
+       over_tcp(connect_to_daemon, {.workload = kSingle, .curve = true}), nothing, 3, true},
       {"buffers", "3, 2 and 1 buffers", buffer_counts, gpu, 5, true},
       {"multiprocessors", "shm-averaged on 32 multiprocessors",
        rate(kAveraged, {.engine = "multiprocessors: 32"}), gpu, 3},

@@ -46,7 +46,8 @@ std::unique_ptr<StreamLink> open_shared_memory(const std::string& endpoint, cons
 
 /// Up to 8 streams, which take turns.
 std::unique_ptr<StreamLink> open_tcp(const std::string& endpoint, const Workload& workload,
-                                     const SamplePool& pool, unsigned client, unsigned streams);
+                                     const SamplePool& pool, unsigned client, unsigned streams,
+                                     const std::string& server_key = {});
 
 /// To the router floor, which answers each block with one message.
 std::unique_ptr<Link> open_dealer(const std::string& endpoint, const SamplePool& pool, unsigned client,

@@ -7,6 +7,8 @@
 #include <fstream>
 #include <sstream>
 
+#include "config/keys.hpp"
+
 namespace fftd::fftctl::bench {
 namespace {
 
@@ -35,6 +37,7 @@ std::string daemon_config(const DaemonSetup& setup, const std::string& socket) {
       "  backend: {}\n"
       "  {}\n",
       socket, setup.cpu_backend ? "cpu" : "gpu", setup.engine);
+  if (setup.curve) yaml += "security: {key_file: fftd.key_secret, allowed_clients: any}\n";
   if (setup.source.empty()) return yaml;
   return yaml + fmt::format(
                     "pipelines:\n"
@@ -79,6 +82,7 @@ Child& Rig::daemon(DaemonSetup setup) {
   const std::string socket = folder_.path() + "/socket";
   std::filesystem::remove(socket);
   std::ofstream(config) << daemon_config(setup, socket);
+  if (setup.curve) std::ofstream(folder_.path() + "/fftd.key_secret") << secret_certificate(make_key_pair());
   daemon_.emplace(std::vector<std::string>{program_folder() / "fftd", "--config", config}, setup.two_cores);
   daemon_->read_after("listening: shared_memory");
   wait_until_ready(*daemon_);

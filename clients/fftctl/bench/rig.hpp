@@ -18,6 +18,8 @@ struct DaemonSetup {
   bool two_cores = false;
   /// If given, a `cf32` pipeline reads from this endpoint and writes to a sink.
   std::string source;
+  /// Its ZeroMQ sockets speak CURVE.
+  bool curve = false;
 
   bool operator==(const DaemonSetup&) const = default;
 };

@@ -94,7 +94,8 @@ class CheckedStream {
 
 class ClientLink : public StreamLink {
  public:
-  explicit ClientLink(const std::string& endpoint) : client_(endpoint, {.resend_bytes = 0}) {}
+  explicit ClientLink(const std::string& endpoint, const std::string& server_key = {})
+      : client_(endpoint, {.resend_bytes = 0, .server_key = server_key}) {}
 
   bool poll(std::chrono::nanoseconds timeout) final { return client_.poll(timeout); }
   [[nodiscard]] bool awaits_answer() const final {
@@ -158,8 +159,8 @@ class SharedMemoryLink final : public ClientLink {
 class TcpLink final : public ClientLink {
  public:
   TcpLink(const std::string& endpoint, const Workload& workload, const SamplePool& pool, unsigned client,
-          unsigned streams)
-      : ClientLink(endpoint), pool_(pool.bytes) {
+          unsigned streams, const std::string& server_key)
+      : ClientLink(endpoint, server_key), pool_(pool.bytes) {
     const std::uint64_t share = pool_.size() / kMostClients;
     for (unsigned index = 0; index < streams; ++index) {
       streams_.emplace_back(client_, workload, pool.signal, share * client + share / streams * index, *this);
@@ -194,8 +195,9 @@ std::unique_ptr<StreamLink> open_shared_memory(const std::string& endpoint, cons
 }
 
 std::unique_ptr<StreamLink> open_tcp(const std::string& endpoint, const Workload& workload,
-                                     const SamplePool& pool, unsigned client, unsigned streams) {
-  return std::make_unique<TcpLink>(endpoint, workload, pool, client, streams);
+                                     const SamplePool& pool, unsigned client, unsigned streams,
+                                     const std::string& server_key) {
+  return std::make_unique<TcpLink>(endpoint, workload, pool, client, streams, server_key);
 }
 
 }  // namespace fftd::fftctl::bench

@@ -119,7 +119,7 @@ struct Closed {
   Totals totals;
 };
 
-/// `timeout` is raised by the client library alone.
+/// `timeout` and `unauthorized` are raised by the client library alone.
 enum class ErrorCode : std::uint8_t {
   bad_message,
   bad_settings,
@@ -131,6 +131,7 @@ enum class ErrorCode : std::uint8_t {
   shutting_down,
   backend_failed,
   timeout,
+  unauthorized,
 };
 
 class Error : public std::runtime_error {
@@ -150,9 +151,10 @@ constexpr Names<3> names_of(Output) { return {"complex", "power", "psd"}; }
 constexpr Names<4> names_of(DataType) { return {"<c8", "<c16", "<f4", "<f8"}; }
 constexpr Names<4> names_of(GapReason) { return {"source", "overflow", "refused", "disconnected"}; }
 constexpr Names<3> names_of(CloseReason) { return {"client", "shutdown", "failed"}; }
-constexpr Names<10> names_of(ErrorCode) {
-  return {"bad_message", "bad_settings",        "unknown_stream", "stream_exists",  "too_large",
-          "overloaded",  "unsupported_version", "shutting_down",  "backend_failed", "timeout"};
+constexpr Names<11> names_of(ErrorCode) {
+  return {"bad_message",    "bad_settings", "unknown_stream",      "stream_exists",
+          "too_large",      "overloaded",   "unsupported_version", "shutting_down",
+          "backend_failed", "timeout",      "unauthorized"};
 }
 
 template <class Enum>

@@ -73,6 +73,10 @@ struct ClientOptions {
   /// ZeroMQ only: how much of a stream's unanswered samples is kept, to be sent again on a new connection.
   /// With 0, a stream also ends with a daemon that shuts down, instead of looking for another.
   std::uint64_t resend_bytes = std::uint64_t{64} << 20U;
+  /// ZeroMQ only: the daemon's public CURVE key, as 40 characters of Z85 or the path of its `.key` file.
+  std::string server_key{};
+  /// The path of this client's `.key_secret` file, from `fftctl keygen`. Empty: a new pair of keys.
+  std::string key_file{};
 };
 
 /// One stream of samples. It must not outlive its Client. Every call may throw Error.
@@ -116,6 +120,7 @@ class Stream {
 class Client {
  public:
   /// `tcp://HOST:PORT` or `ipc://PATH` for ZeroMQ; `shm://PATH` for the socket of `listen.shared_memory`.
+  /// Throws std::invalid_argument for an endpoint or a key that is malformed.
   explicit Client(const std::string& endpoint, ClientOptions options = {});
   Client(Client&& other) noexcept;
   Client& operator=(Client&& other) noexcept;
@@ -135,12 +140,13 @@ class Client {
 class Subscriber {
  public:
   /// `topic_prefix` is empty, `PIPELINE/` or `PIPELINE/STREAM/`.
-  Subscriber(const std::string& endpoint, const std::string& topic_prefix);
+  Subscriber(const std::string& endpoint, const std::string& topic_prefix, const ClientOptions& options = {});
   Subscriber(Subscriber&& other) noexcept;
   Subscriber& operator=(Subscriber&& other) noexcept;
   ~Subscriber();
 
-  /// Hands one message to `handlers`. False if none came within `timeout`.
+  /// Hands one message to `handlers`. False if none came within `timeout`. Throws Error if the daemon
+  /// refuses the keys.
   bool poll(const Handlers& handlers, std::chrono::milliseconds timeout);
 
   /// Of the message that is being handled, or was last.

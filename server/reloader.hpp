@@ -1,0 +1,53 @@
+#pragma once
+
+#include <filesystem>
+
+#include "common/worker_pool.hpp"
+#include "server/pipeline_set.hpp"
+#include "server/supervisor.hpp"
+
+namespace fftd::server {
+
+/// Puts a file's pipelines in force while the daemon runs. It belongs to the data thread, but reads the file,
+/// and makes and frees plans, on a thread of its own.
+class Reloader {
+ public:
+  /// `started` is the configuration that the daemon started with, and `plans` are its pipelines'.
+  Reloader(const DaemonConfig& started, WarmPlans plans, Engine& engine, PipelineSet& pipelines,
+           Supervisor& supervisor, const SocketServices& services);
+  Reloader(const Reloader&) = delete;
+  Reloader& operator=(const Reloader&) = delete;
+  ~Reloader() { call_off(); }
+
+  /// During a reload, it asks for one more afterwards.
+  void request(const std::filesystem::path& file);
+  /// Moves a reload along.
+  void turn();
+  /// Nothing is put in force from now on.
+  void call_off() { stop_.request_stop(); }
+
+ private:
+  enum class Stage : std::uint8_t { idle, warming, opening };
+
+  void read_and_warm(const std::filesystem::path& file);
+  void propose(PipelineConfigs pipelines);
+  void refuse(std::string_view why);
+  void end();
+
+  const DaemonConfig& started_;
+  Engine& engine_;
+  PipelineSet& pipelines_;
+  Supervisor& supervisor_;
+  const SocketServices& services_;
+  Stage stage_ = Stage::idle;
+  std::optional<std::filesystem::path> next_file_;
+  std::size_t proposed_pipelines_ = 0;
+  std::stop_source stop_;
+
+  // These belong to the worker: freeing a plan waits for any that is being made.
+  WarmPlans plans_;
+  WarmPlans proposed_plans_;
+  WorkerPool worker_{1};
+};
+
+}  // namespace fftd::server
