@@ -2,6 +2,8 @@
 // They belong to the data thread.
 #pragma once
 
+#include <utility>
+
 #include "config/daemon_config.hpp"
 #include "server/broadcaster.hpp"
 
