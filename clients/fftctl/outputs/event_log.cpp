@@ -32,7 +32,7 @@ std::vector<Signal> EventLog::signals(std::size_t most) const {
   std::vector<Signal> all;
   all.reserve(signals_.size());
   for (const auto& [place, signal] : signals_) all.push_back(signal);
-  std::ranges::stable_sort(all, std::greater{}, [](const Signal& signal) { return signal.strongest.snr_db; });
+  std::ranges::sort(all, std::greater{}, [](const Signal& signal) { return signal.strongest.snr_db; });
   all.resize(std::min(most, all.size()));
   return all;
 }
