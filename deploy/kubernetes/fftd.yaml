@@ -1,3 +1,4 @@
+# Needs the Secret fftd-keys, which docs/deploy.md shows how to make.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -13,7 +14,9 @@ data:
     limits:
       memory: 4GiB
     security:
-      open: true   # the NetworkPolicy decides who may connect
+      key_file: /etc/fftd-keys/server.key_secret
+      allowed_clients: [/etc/fftd-keys]   # every .key file there
+      token_file: /etc/fftd-keys/token
     pipelines:
       wideband: {format: ci24_le, size: 65536}
 ---
@@ -39,6 +42,7 @@ spec:
         - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
       securityContext:
         runAsNonRoot: true
+        fsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: fftd
@@ -71,9 +75,11 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: config, mountPath: /etc/fftd, readOnly: true}
+            - {name: keys, mountPath: /etc/fftd-keys, readOnly: true}
             - {name: cache, mountPath: /tmp}
       volumes:
         - {name: config, configMap: {name: fftd}}
+        - {name: keys, secret: {secretName: fftd-keys, defaultMode: 0440}}
         - {name: cache, emptyDir: {}}
 ---
 apiVersion: v1
@@ -124,6 +130,6 @@ spec:
   metrics:
     - type: Pods
       pods:
-        # From ../prometheus/adapter.yml. Aim at half of what `fftctl bench` reaches on one pod.
+        # From ../prometheus/adapter.yml. Aim at half of what one pod sustains with your settings.
         metric: {name: fftd_samples_per_second}
-        target: {type: AverageValue, averageValue: 500M}
+        target: {type: AverageValue, averageValue: 100M}

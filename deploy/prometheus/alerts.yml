@@ -43,6 +43,19 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} keeps refusing messages as {{ $labels.code }}. Its log names the cause."
 
+      - alert: FftdRefusingPeers
+        expr: increase(fftd_refused_peers_total[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps refusing peers: {{ $labels.reason }}. Its log names them."
+
+      - alert: FftdReloadRefused
+        expr: increase(fftd_reloads_total{outcome="refused"}[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refused a new configuration, and runs the old one. Its log says why."
+
       - alert: FftdMemoryNearlyFull
         expr: fftd_memory_used_bytes / fftd_memory_limit_bytes > 0.9
         for: 5m

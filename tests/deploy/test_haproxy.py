@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import fftd
-from deployed import adapted, running
+from deployed import adapted, run, running
 from launcher import PATIENCE, eventually, free_port
 from reference import assert_rows, noise
 from wire import Connection, Subscriber
@@ -47,9 +47,14 @@ class Fleet:
 
 
 @pytest.fixture
-def fleet(start_daemon, tmp_path_factory):
+def security():
+    return {}
+
+
+@pytest.fixture
+def fleet(start_daemon, security, tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("haproxy"), free_port()
-    daemons = [start_daemon({"engine": {"backend": "cpu"}}) for _ in range(2)]
+    daemons = [start_daemon({"engine": {"backend": "cpu"}, "security": security}) for _ in range(2)]
     replacements = {"127.0.0.1:5555": f"127.0.0.1:{port}", "global\n": f"global\n stats socket {folder}/s\n"}
     for n, daemon in enumerate(daemons):
         address = f"{daemon.ingest.removeprefix('tcp://')} port {daemon.monitor.partition(':')[2]}"
@@ -113,6 +118,23 @@ def test_python_reports_what_it_could_not_keep_as_an_exact_gap(fleet):
     assert (gap.sample_index, gap.reason) == (BEFORE // 256 * 256, "disconnected")
     runs = [SIGNAL[: gap.sample_index], SIGNAL[gap.sample_index + gap.samples : DURING]]
     assert_rows(np.concatenate([result.data for result in results]), runs, size=256)
+
+
+class TestWithKeys:
+    @pytest.fixture
+    def security(self, bin_dir, tmp_path):
+        for name in ("server", "client"):
+            run(bin_dir / "fftctl", "keygen", tmp_path / name)
+        return {"key_file": f"{tmp_path}/server.key_secret", "allowed_clients": [f"{tmp_path}/client.key"]}
+
+    def test_a_stream_moves_between_daemons_that_share_a_key(self, fleet, tmp_path):
+        keys = {"server_key": tmp_path / "server.key", "key_file": tmp_path / "client.key_secret"}
+        with fftd.Client(fleet.endpoint, timeout=PATIENCE, **keys) as client:
+            stream = client.open(**SETTINGS)
+            stream.write(SIGNAL[:BEFORE])
+            remove(fleet.holder(BEFORE), "drain", lambda: stream.write(SIGNAL[BEFORE:]))
+            stream.close()
+            assert_rows(np.concatenate([result.data for result in stream]), SIGNAL, **SETTINGS)
 
 
 class Sender:

@@ -5,6 +5,7 @@ import re
 import subprocess
 import urllib.parse
 import urllib.request
+from signal import SIGHUP
 
 import numpy as np
 import pytest
@@ -40,8 +41,11 @@ class Prometheus:
         return {alert["alert"] for alert in ALERTS if self.values(alert["expr"])}
 
 
-def make_trouble(client):
+def make_trouble(daemon, client):
     """One of each kind that an alert is about."""
+    assert daemon.get("/metrics")[0] == 401
+    daemon.write_config("pipelines: 7")
+    daemon.signal(SIGHUP)
     block = np.full((4096, 2), 32767, "<i2")
     late = client.open(size=256, format="ci16", deadline="1ns")
     late.send(block).send(block, sample_index=10_000).wait_for_rows(32)
@@ -56,8 +60,12 @@ def prometheus(start_shared_daemon, tmp_path_factory):
     """It also has a second target, where no daemon runs."""
     folder, address = tmp_path_factory.mktemp("prometheus"), f"127.0.0.1:{free_port()}"
     limits = {"max_block_bytes": "64KiB", "memory": "32MiB"}
-    daemon = start_shared_daemon({"engine": {"backend": "cpu"}, "limits": limits})
+    (folder / "token").write_text("scrape-me\n")
+    security = {"token_file": f"{folder}/token"}
+    daemon = start_shared_daemon({"engine": {"backend": "cpu"}, "limits": limits, "security": security})
     replacements = {
+        "# authorization": "authorization",
+        "/etc/prometheus/fftd.token": folder / "token",
         "127.0.0.1:9600": daemon.monitor,
         "127.0.0.1:9601": f"127.0.0.1:{free_port()}",
         "10s": "200ms",
@@ -72,8 +80,9 @@ def prometheus(start_shared_daemon, tmp_path_factory):
         prometheus = Prometheus(address, daemon)
         eventually(prometheus.has_scraped_twice)
         prometheus.alerts_when_idle = prometheus.alerts_that_hold()
-        make_trouble(client)
-        eventually(lambda: any(prometheus.values("fftd_rejected_messages_total")))
+        make_trouble(daemon, client)
+        for counter in ("fftd_rejected_messages_total", "fftd_reloads_total"):
+            eventually(lambda counter=counter: any(prometheus.values(counter)))
         yield prometheus
 
 

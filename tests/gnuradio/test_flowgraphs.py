@@ -176,6 +176,18 @@ def test_what_a_pub_sink_drops_is_a_gap(start_radio, gnuradio):
     assert not any(start - 256 < index < start + samples for index in radio.row_indices)
 
 
+def test_a_nan_silence_and_a_short_burst_each_stay_in_their_row(start_radio, gnuradio):
+    inward, signal = free_endpoint(), np.zeros(64 * 12, "<c8")
+    signal[:256] = signal[64 * 9 : 64 * 10] = 1
+    signal[70] = np.nan
+    radio = start_radio(
+        {"connect": inward}, window="hann", output="power", average=4, detector="max", db=True
+    )
+    gnuradio("send", signal.tobytes(), "push", inward, False)
+    assert radio.wait_for_rows(3).rows.max(axis=(1, 2)) == pytest.approx([0, -300, 0], abs=1e-3)
+    assert radio.per_row(lambda result, _: result["averaged"]) == [3, 4, 4]
+
+
 def test_the_example(start_daemon, gnuradio, tmp_path):
     ports = {f"tcp://127.0.0.1:{port}": free_endpoint() for port in (6000, 6001)}
 

@@ -69,7 +69,7 @@ class Browser:
 
 
 class Tab:
-    """`answers` maps a route to a function that makes the JSON which the page gets in place of the daemon's."""
+    """`answers` maps a route to a function that makes the JSON to give the page instead."""
 
     def __init__(self, browser, url, answers=None, width=1280, height=900):
         self._browser, self.answers = browser, answers or {}

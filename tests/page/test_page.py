@@ -141,6 +141,20 @@ def test_trouble_is_named_at_the_top(start, visit):
     tab.wait_for("#verdict", "No answer")
 
 
+def test_the_page_asks_for_the_token_until_it_is_right(start, visit, tmp_path):
+    (tmp_path / "token").write_text("open-sesame")
+    daemon, client = start({"security": {"token_file": f"{tmp_path}/token"}})
+    client.open("secret", size=64)
+    tab = visit(daemon)
+    tab.wait_for("#token", "needs a token")
+    tab.type("#token input", "a-guess")
+    tab.wait_for("#token", "refused that token")
+    assert "secret" not in tab.text("main")
+    tab.type("#token input", "open-sesame")
+    tab.wait_for("tbody", "adhoc/secret")
+    assert not any("sesame" in request["url"] for request in tab.requests)
+
+
 def test_a_backlog_and_a_share_of_rows_are_told(start, visit):
     daemon, client = start()
     client.open("flood", size=64)
