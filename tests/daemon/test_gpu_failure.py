@@ -13,7 +13,7 @@ pytestmark = [
 ]
 
 SIZE = 1024
-SIGNAL = np.random.default_rng(1).normal(size=2 * 8 * SIZE).astype("<f4").view("<c8")
+SIGNAL = np.random.default_rng(1).normal(size=2 * 8 * SIZE).astype("<f4").view("<c8")[:, None]
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 #include "clients/fftctl/bench/cases.hpp"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cmath>
 #include <future>
@@ -190,42 +191,53 @@ void long_run(Rig& rig, Findings& findings) {
   finish(*tcp, findings);
 }
 
-Links connect_to_daemon(Rig& rig, const Traffic& traffic, unsigned clients) {
-  const Child& daemon = rig.daemon({.curve = traffic.curve});
-  const std::string endpoint = endpoint_of(daemon, "ingest");
-  const std::string server_key = traffic.curve ? daemon.find_after("the server key ") : "";
-  Links links;
-  for (unsigned client = 0; client < clients; ++client) {
-    links.push_back(open_tcp(endpoint, traffic.workload, rig.pool(traffic.workload), client,
-                             traffic.streams_per_client, server_key));
-  }
-  return links;
+/// Opens the link of the client with that number.
+using Connect = std::function<std::unique_ptr<Link>(unsigned client)>;
+
+Connect to_daemon(Rig& rig, const Traffic& traffic, unsigned /*clients*/) {
+  return [&, endpoint = endpoint_of(rig.daemon(), "ingest")](unsigned client) {
+    return open_tcp(endpoint, traffic.workload, rig.pool(traffic.workload), client,
+                    traffic.streams_per_client);
+  };
 }
 
-Links connect_to_floor(Rig& rig, const Traffic& traffic, unsigned clients) {
+Connect to_floor(Rig& rig, const Traffic& traffic, unsigned clients) {
   const Child& floor = rig.start_floor(
       {"--clients", std::to_string(clients), "--reply-bytes", std::to_string(traffic.reply_bytes)});
-  Links links;
-  for (unsigned client = 0; client < clients; ++client) {
-    links.push_back(
-        open_dealer(endpoint_of(floor, "ingest"), rig.pool(kSingle), client, traffic.streams_per_client));
-  }
-  return links;
+  return [&, endpoint = endpoint_of(floor, "ingest")](unsigned client) {
+    return open_dealer(endpoint, rig.pool(kSingle), client, traffic.streams_per_client);
+  };
 }
 
-Run over_tcp(Links (*connect)(Rig&, const Traffic&, unsigned), const Traffic& traffic) {
+/// A rate over TCP varies by a fifth with the cores that its threads land on, so this is the median of
+/// several sets of connections.
+double median_rate(Rig& rig, Findings& findings, const Connect& connect, unsigned clients,
+                   std::uint64_t block_bytes) {
+  std::array<double, 5> rates{};
+  for (double& gsps : rates) {
+    Links links;
+    for (unsigned client = 0; client < clients; ++client) links.push_back(connect(client));
+    gsps = measure_rate(links, block_bytes, rig.duration() / 4);
+    for (const auto& link : links) finish(*link, findings);
+  }
+  std::ranges::sort(rates);
+  return rates[rates.size() / 2];
+}
+
+Run over_tcp(Connect (*start)(Rig&, const Traffic&, unsigned clients), const Traffic& traffic) {
   return [=](Rig& rig, Findings& findings) {
     double best = 0;
     for (const unsigned clients : traffic.client_counts) {
-      const Links links = connect(rig, traffic, clients);
+      const Connect connect = start(rig, traffic, clients);
       if (clients == 1 && traffic.workload.average == 1) {
-        findings.add(measure_round_trip(*links.front(), traffic.block_bytes, rig.duration() / 2));
+        const std::unique_ptr<Link> link = connect(0);
+        findings.add(measure_round_trip(*link, traffic.block_bytes, rig.duration() / 2));
+        finish(*link, findings);
       }
-      const double gsps = measure_rate(links, traffic.block_bytes, rig.duration() / 2);
+      const double gsps = median_rate(rig, findings, connect, clients, traffic.block_bytes);
       findings.points.push_back({{"clients", static_cast<double>(clients)}, {"rate_gsps", gsps}});
       if (clients == 1) findings.add({{"one_client_gsps", gsps}});
       best = std::max(best, gsps);
-      for (const auto& link : links) finish(*link, findings);
     }
     findings.add({{"best_gsps", best}});
   };
@@ -290,18 +302,15 @@ std::vector<Case> make_cases() {
       {"load-curve", "latency against offered load", latency_against_load, nothing, 4, true},
       {"size-sweep", "sizes from 256 to 2^22", size_sweep, nothing, 8, true},
       {"floor-router-complex", "a ROUTER that copies a block and sends 512 KiB back",
-       over_tcp(connect_to_floor, complex), nothing, 3},
-      {"tcp-complex", "complex rows for 1, 4 and 8 clients", over_tcp(connect_to_daemon, complex), nothing,
-       3},
-      {"floor-router-averaged", "the ROUTER with 64 bytes back", over_tcp(connect_to_floor, averaged),
-       nothing, 2},
-      {"tcp-averaged", "averaged rows for 1, 4 and 8 clients", over_tcp(connect_to_daemon, averaged), nothing,
-       2},
-      {"floor-router-small", "the ROUTER with 64 KiB blocks", over_tcp(connect_to_floor, small)},
-      {"tcp-small", "64 streams of size 1,024 in 64 KiB blocks", over_tcp(connect_to_daemon, small)},
+       over_tcp(to_floor, complex), nothing, 6},
+      {"tcp-complex", "complex rows for 1, 4 and 8 clients", over_tcp(to_daemon, complex), nothing, 6},
+      {"floor-router-averaged", "the ROUTER with 64 bytes back", over_tcp(to_floor, averaged), nothing, 5},
+      {"tcp-averaged", "averaged rows for 1, 4 and 8 clients", over_tcp(to_daemon, averaged), nothing, 5},
+      {"floor-router-small", "the ROUTER with 64 KiB blocks", over_tcp(to_floor, small)},
+      {"tcp-small", "64 streams of size 1,024 in 64 KiB blocks", over_tcp(to_daemon, small)},
       {"long-run", "memory under load over shared memory and TCP", long_run, nothing, 4, true},
       {"tcp-curve", "tcp-complex, encrypted with CURVE",
-       over_tcp(connect_to_daemon, {.workload = kSingle, .curve = true}), nothing, 3, true},
+       over_tcp(to_daemon, {.workload = kSingle, .curve = true}), nothing, 3, true},
       {"buffers", "3, 2 and 1 buffers", buffer_counts, gpu, 5, true},
       {"multiprocessors", "shm-averaged on 32 multiprocessors",
        rate(kAveraged, {.engine = "multiprocessors: 32"}), gpu, 3},
