@@ -3,6 +3,7 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=$root/.venv
+build_dir=$root/build
 
 # CUDA's packages install nvcc there, and leave it off the PATH.
 export PATH=$venv/bin:$PATH:$venv/debian/usr/bin:$venv/debian/usr/sbin:/usr/local/cuda/bin
@@ -61,9 +62,9 @@ unpack_test_programs() (
 
 # Arguments go to CMake. A new folder gets a unity build, which is far quicker from nothing.
 configure() {
-  [[ -f $root/build/CMakeCache.txt ]] || set -- -DCMAKE_UNITY_BUILD=ON "$@"
-  cmake -S "$root" -B "$root/build" -G Ninja --log-level=NOTICE \
+  [[ -f $build_dir/CMakeCache.txt ]] || set -- -DCMAKE_UNITY_BUILD=ON "$@"
+  cmake -S "$root" -B "$build_dir" -G Ninja --log-level=NOTICE \
     -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CUDA_COMPILER_LAUNCHER=ccache "$@" >&2
 }
 
-build() { cmake --build "$root/build" --parallel "$(nproc)" >&2; }
+build() { cmake --build "$build_dir" --parallel "$(nproc)" "$@" >&2; }

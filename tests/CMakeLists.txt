@@ -25,3 +25,5 @@ if(TARGET fftd_gpu)
   target_link_libraries(gpu_faults PRIVATE CUDA::cuda_driver CUDA::cufft ${CMAKE_DL_LIBS})
   target_link_options(gpu_faults PRIVATE LINKER:--no-as-needed)
 endif()
+
+add_subdirectory(fuzz)

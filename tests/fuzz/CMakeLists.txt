@@ -1,0 +1,40 @@
+# scripts/fuzz sets FFTD_FUZZ. Other builds only list the sources, so that scripts/lint compiles them.
+if(NOT FFTD_FUZZ)
+  add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL
+    entry.cpp headers.cpp recordings.cpp settings.cpp shared_memory.cpp tags.cpp)
+  target_compile_definitions(fuzz_sources PRIVATE FFTD_FUZZ_TARGET=headers)
+  target_link_libraries(fuzz_sources PRIVATE fftd_server PkgConfig::ZMQ)
+  return()
+endif()
+
+# The other arguments are the project's sources that no library of the target holds.
+function(add_fuzzer name)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
+  add_executable(fuzz_${name} entry.cpp ${name}.cpp ${ARGN})
+  target_compile_definitions(fuzz_${name} PRIVATE FFTD_FUZZ_TARGET=${name})
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+endfunction()
+
+add_fuzzer(headers)
+target_link_libraries(fuzz_headers PRIVATE fftd_protocol)
+
+add_fuzzer(settings)
+target_link_libraries(fuzz_settings PRIVATE fftd_config)
+
+add_fuzzer(tags server/source_decoder.cpp)
+target_link_libraries(fuzz_tags PRIVATE fftd_protocol spdlog::spdlog PkgConfig::ZMQ)
+
+add_fuzzer(shared_memory
+  server/broadcaster.cpp
+  server/connection_watch.cpp
+  server/event_loop.cpp
+  server/latency_histogram.cpp
+  server/shm_session.cpp
+  server/statistics.cpp
+  server/stream_host.cpp
+  server/zmq_sockets.cpp)
+target_link_libraries(fuzz_shared_memory PRIVATE fftd_protocol fftd_test_support spdlog::spdlog PkgConfig::ZMQ)
+
+file(GLOB readers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/clients/fftctl/recordings/*.cpp)
+add_fuzzer(recordings clients/fftctl/terminal/terminal.cpp ${readers})
+target_link_libraries(fuzz_recordings PRIVATE fftd_settings nlohmann_json::nlohmann_json archive sndfile)

@@ -1,0 +1,105 @@
+"""Writes each target's first inputs into a folder of its name, under the folder given."""
+
+import io
+import json
+import re
+import struct
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from file_makers import chunk, core, rf64, wav
+from launcher import ROOT
+from tag_headers import real, rx_time, symbol, tagged
+
+SETTINGS = [
+    {"format": "ci24_be", "channels": 2, "size": 1000, "precision": "double", "direction": "inverse"},
+    {"window": "kaiser:8.5", "window_symmetric": True, "overlap": 0.75, "output": "psd", "average": "all"},
+    {"size": 64, "hop": 100, "output": "power", "average": 3, "detector": "max", "db": True, "shift": True},
+    {"backend": "cpu", "reply": False, "publish": True, "overflow": "drop", "deadline": "2ms", "taps": 4},
+    {"sample_rate": 2e6, "center_frequency": 1e8, "band": [1e8, 1.001e8], "output": "psd", "pool": 4},
+    {"output": "psd", "detect": 10, "detect_bins": 32, "max_events": 5, "rows": False, "gain_db": -3},
+    {"format": "cu8", "unsigned_zero": 127.4, "remove_dc": True, "swap_iq": True},
+]
+
+
+def headers():
+    labels = {"sample_index": 7, "time_ns": 2**60, "center_frequency": 1e9, "sample_rate": 2.4e6}
+    result = labels | {"seq": 0, "row_step": 4, "output": "psd", "db": True, "dtype": "<f4"}
+    result |= {"shape": [1, 1, 4], "averaged": 1, "nonfinite": 0, "clipped": 0, "latency_ns": {"total": 9}}
+    result |= {"frequency_start": 0, "frequency_step": 1, "frequency_roll": 2}
+    event = labels | {"channel": 0, "frequency": 1.5, "level_db": -3, "snr_db": 20}
+    totals = ("samples_in", "samples_unused", "samples_dropped", "rows_out", "samples_clipped")
+    for op, keys in [
+        *(("open", {"version": 1, "settings": each}) for each in SETTINGS),
+        ("open", {"pipeline": "radio", "layout": 1, "ring_bytes": 4096}),
+        ("data", labels),
+        ("close", {}),
+        ("ping", {}),
+        ("opened", {"settings": SETTINGS[0], "backend": "cpu", "window_bytes": 8, "max_block_bytes": 8}),
+        ("result", result),
+        ("events", {"events": [event], "omitted": 0}),
+        ("ack", {"bytes": 8}),
+        ("gap", {"sample_index": 1, "samples": 2, "reason": "overflow"}),
+        ("closed", {"reason": "client"} | dict.fromkeys(totals, 0)),
+        ("error", {"code": "too_large", "refused": "data", "message": "why"}),
+    ]:
+        yield json.dumps({"op": op, "stream": "s"} | keys).encode()
+
+
+def settings():
+    for example in (ROOT / "config" / "examples").glob("*.yaml"):
+        yield re.sub(rb" *#.*|.*(_file|allowed_clients).*", b"", example.read_bytes())
+    for each in SETTINGS:
+        yield json.dumps({"pipelines": {"a": each}}).encode()
+    yield b"pipelines:\n  a: &first {size: 0x10}\n  b: *first\nlisten: {ingest: [ipc://a, 'tcp://[::1]:1']}"
+
+
+def tags():
+    for capture in (ROOT / "tests" / "gnuradio" / "captures").iterdir():
+        yield capture.read_bytes()[:2000]
+    tuning = [(0, "rx_freq", real(1e8)), (1, "rx_rate", real(2e6)), (2, "rx_time", rx_time(10**9, 0.5))]
+    yield b"NEXT".join(
+        [tagged(0, bytes(40), *tuning), tagged(5, bytes(8), (5, "note", symbol("x"))), tagged(9, bytes(80))]
+    )
+
+
+def shared_memory():
+    def block(size):
+        return struct.pack("<BH", 0, size)
+
+    labelled = struct.pack("<BBQQqdd", 1, 15, 1152, 5000, 10**18, 1e3, 2e6)
+    close = struct.pack("<BB40x", 1, 16)
+    repeat, turn, read = b"\2\x20", b"\x08\xff", b"\5\xff\0"
+    for stream in range(5):
+        yield bytes([stream]) + block(4608) + turn + labelled + repeat + turn + read + close + turn
+
+
+def recordings():
+    samples = bytes(48)
+    yield wav(samples, channels=2, before=chunk(b"LIST", b"odd"), after=chunk(b"auxi", bytes(68)))
+    yield wav(samples, before=chunk(b"auxi", '<Definition RadioCenterFreq="100"/>'.encode("utf-16-le")))
+    yield wav(samples, stated=0, width=4, tag=3)
+    yield rf64(samples, width=3)
+    extensible = struct.pack("<HHIIHHHHIH14x", 0xFFFE, 2, 8000, 32000, 4, 16, 22, 16, 3, 1)
+    yield chunk(b"RIFF", b"WAVE" + chunk(b"fmt ", extensible) + chunk(b"data", samples))
+    for array in (np.zeros(4, "c8"), np.zeros((4, 2), ">i2"), np.zeros((3, 2), "f8", order="F")):
+        np.save(file := io.BytesIO(), array)
+        yield file.getvalue()
+    fields = {"datatype": "ci16_le", "num_channels": 2, "sample_rate": 1e6, "offset": 5, "trailing_bytes": 4}
+    captures = [
+        {"sample_start": 5, "frequency": 1e8, "datetime": "2024-01-01T12:00:00.5Z", "header_bytes": 8},
+        {"sample_start": 50, "global_index": 900, "datetime": "2024-01-01T13:00:01+01:00"},
+    ]
+    for more in ({}, {"dataset": "pair.sigmf-data", "metadata_only": False}):
+        document = {"global": core(fields | more), "captures": [core(each) for each in captures]}
+        yield json.dumps(document | {"annotations": [{"core:sample_start": 0}]}).encode()
+
+
+if __name__ == "__main__":
+    for target in (headers, settings, tags, shared_memory, recordings):
+        folder = Path(sys.argv[1], target.__name__)
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, seed in enumerate(target()):
+            (folder / f"seed-{number}").write_bytes(seed)
