@@ -67,4 +67,4 @@ configure() {
     -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_CUDA_COMPILER_LAUNCHER=ccache "$@" >&2
 }
 
-build() { cmake --build "$build_dir" --parallel "$(nproc)" "$@" >&2; }
+build() { cmake --build "$build_dir" --parallel "$(nproc)" >&2; }
