@@ -116,7 +116,7 @@ void Stream::commit(std::size_t bytes, const Labels& labels) {
 
 Closed Stream::close() { return linked_->close(); }
 
-Client::Client(const std::string& endpoint, ClientOptions options) {
+Client::Client(const std::string& endpoint, const ClientOptions& options) {
   constexpr std::string_view kSharedMemory = "shm://";
   if (endpoint.starts_with(kSharedMemory)) {
     link_ = std::make_unique<client::ShmLink>(endpoint.substr(kSharedMemory.size()), options);

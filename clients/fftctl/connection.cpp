@@ -42,9 +42,9 @@ class Connection::PrivateDaemon {
   std::optional<server::EmbeddedDaemon> daemon_;
 };
 
-Connection::Connection(const std::string& endpoint, BackendChoice backend, ClientOptions options)
+Connection::Connection(const std::string& endpoint, BackendChoice backend, const ClientOptions& options)
     : daemon_(endpoint.empty() ? std::make_unique<PrivateDaemon>(backend) : nullptr),
-      client_(daemon_ ? daemon_->endpoint() : checked_endpoint(endpoint), std::move(options)) {}
+      client_(daemon_ ? daemon_->endpoint() : checked_endpoint(endpoint), options) {}
 
 Connection::~Connection() = default;
 

@@ -13,7 +13,7 @@ class Connection {
  public:
   /// With an empty `endpoint`, `backend` is the engine's. Throws BadInput if the endpoint is malformed.
   explicit Connection(const std::string& endpoint, BackendChoice backend = BackendChoice::automatic,
-                      ClientOptions options = {});
+                      const ClientOptions& options = {});
   ~Connection();
 
   Client& client() { return client_; }

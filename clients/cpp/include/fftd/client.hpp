@@ -121,7 +121,7 @@ class Client {
  public:
   /// `tcp://HOST:PORT` or `ipc://PATH` for ZeroMQ; `shm://PATH` for the socket of `listen.shared_memory`.
   /// Throws std::invalid_argument for an endpoint or a key that is malformed.
-  explicit Client(const std::string& endpoint, ClientOptions options = {});
+  explicit Client(const std::string& endpoint, const ClientOptions& options = {});
   Client(Client&& other) noexcept;
   Client& operator=(Client&& other) noexcept;
   ~Client();
