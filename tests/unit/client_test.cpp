@@ -309,6 +309,33 @@ TEST_P(Reconnects, WhatAKilledDaemonLeftUnansweredIsSentAgain) {
   EXPECT_EQ(last.time_ns, 7 + last.sample_index);
 }
 
+TEST_P(Reconnects, FramingGoesOnFromTheLastRetuneWithOrWithoutReplies) {
+  for (const std::size_t hop : {192, 1000}) {
+    for (const char* reply : {"true", "false"}) {
+      SCOPED_TRACE(std::to_string(hop) + " " + reply);
+      Exchange exchange(4300, {{"format", "ci24_le"},
+                               {"size", "256"},
+                               {"hop", std::to_string(hop)},
+                               {"reply", reply},
+                               {"publish", "true"}});
+      Client client(endpoint_, kPatient);
+      Stream stream = exchange.open(client);
+      for (const double frequency : {1e6, 2e6}) {
+        stream.write(exchange.next(1300 * kSample), {.center_frequency = frequency});
+        // A round trip, so that the daemon has taken the block.
+        client.open({.settings = kOverlapping}, {}).close();
+      }
+      daemon_.reset();
+      daemon_.emplace(config_);
+      stream.write(exchange.next());
+      const Totals totals = stream.close().totals;
+      EXPECT_EQ(totals.rows_out, (1300 - 256) / hop + (3000 - 256) / hop + 2);
+      EXPECT_EQ(totals.samples_in, 4300);
+      EXPECT_EQ(totals.samples_dropped, 0);
+    }
+  }
+}
+
 TEST_P(Reconnects, WhatWasTooMuchToKeepIsAnExactGap) {
   replace_with_process();
   Exchange exchange(192 * 100);
