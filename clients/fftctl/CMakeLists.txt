@@ -8,6 +8,7 @@ add_executable(fftctl
   bench/cases.cpp
   bench/child.cpp
   bench/load.cpp
+  bench/onlooker.cpp
   bench/report.cpp
   bench/rig.cpp
   bench/socket_floors.cpp

@@ -1,12 +1,12 @@
 #include "clients/fftctl/bench/cases.hpp"
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <cmath>
 #include <future>
 #include <thread>
 
+#include "clients/fftctl/bench/onlooker.hpp"
 #include "clients/fftctl/bench/rig.hpp"
 
 namespace fftd::fftctl::bench {
@@ -130,6 +130,47 @@ void light_beside_heavy(Rig& rig, Findings& findings) {
   finish(*heavy, findings);
 }
 
+double median_of(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
+
+void overlap(Rig& rig, Findings& findings) {
+  const auto link = over_shared_memory(rig, kSingle);
+  Background load(*link);
+  // Long enough to push earlier cases' batches out of the timeline.
+  std::this_thread::sleep_for(std::chrono::seconds(2));
+  findings.add(measure_overlap(endpoint_of(rig.daemon(), "monitor")));
+  load.stop();
+  finish(*link, findings);
+}
+
+/// Unwatched before and after, so that a drift of the host's speed cancels.
+void watching(Rig& rig, Findings& findings) {
+  const std::unique_ptr<Link> link = over_shared_memory(rig, kSingle);
+  struct Samples {
+    std::vector<double> rates, round_trips;
+  };
+  const auto sample = [&](Samples& samples, int count) {
+    for (; count > 0; --count) {
+      samples.rates.push_back(rate_of(link, kBlockBytes, rig.duration() / 8));
+      samples.round_trips.push_back(
+          measure_round_trip(*link, kBlockBytes, rig.duration() / 16).front().value);
+    }
+  };
+  Samples unwatched;
+  Samples watched;
+  sample(unwatched, 5);
+  Onlooker page(endpoint_of(rig.daemon(), "monitor"));
+  sample(watched, 10);
+  page.leave();
+  sample(unwatched, 5);
+  findings.add({{"rate_lost_percent", 100 - 100 * median_of(watched.rates) / median_of(unwatched.rates)},
+                {"round_trip_added_percent",
+                 100 * median_of(watched.round_trips) / median_of(unwatched.round_trips) - 100}});
+  finish(*link, findings);
+}
+
 void latency_against_load(Rig& rig, Findings& findings) {
   std::unique_ptr<Link> unpaced = over_shared_memory(rig, kSingle);
   const double capacity = rate_of(unpaced, kBlockBytes, rig.duration() / 4);
@@ -213,15 +254,14 @@ Connect to_floor(Rig& rig, const Traffic& traffic, unsigned clients) {
 /// several sets of connections.
 double median_rate(Rig& rig, Findings& findings, const Connect& connect, unsigned clients,
                    std::uint64_t block_bytes) {
-  std::array<double, 5> rates{};
+  std::vector<double> rates(5);
   for (double& gsps : rates) {
     Links links;
     for (unsigned client = 0; client < clients; ++client) links.push_back(connect(client));
     gsps = measure_rate(links, block_bytes, rig.duration() / 4);
     for (const auto& link : links) finish(*link, findings);
   }
-  std::ranges::sort(rates);
-  return rates[rates.size() / 2];
+  return median_of(rates);
 }
 
 Run over_tcp(Connect (*start)(Rig&, const Traffic&, unsigned clients), const Traffic& traffic) {
@@ -299,6 +339,8 @@ std::vector<Case> make_cases() {
       {"shm-events", "hann, power, average 16, events alone", rate(kEvents), nothing, 1.5},
       {"light-stream", "1,000 blocks a second beside a saturating stream", light_beside_heavy, nothing, 2,
        true},
+      {"overlap", "how much of each stage runs beside another, by CUDA events", overlap, gpu, 2, true},
+      {"watching", "what the live page costs a stream", watching, nothing, 7, true},
       {"load-curve", "latency against offered load", latency_against_load, nothing, 4, true},
       {"size-sweep", "sizes from 256 to 2^22", size_sweep, nothing, 8, true},
       {"floor-router-complex", "a ROUTER that copies a block and sends 512 KiB back",

@@ -31,6 +31,8 @@ const std::vector<Target>& all_targets() {
        true},
       {"2 cores, rate against GNU Radio", "two-cores-fftd", "rate_gsps", "two-cores-gnuradio", at_least, 1.2,
        true},
+      {"live page, rate lost", "watching", "rate_lost_percent", "", at_most, 2},
+      {"live page, round trip added", "watching", "round_trip_added_percent", "", at_most, 2},
       {"growth of time over N log N", "size-sweep", "growth_over_n_log_n", "", at_most, 1},
       {"growth of memory in a long run", "long-run", "growth_mib", "", at_most, 16, true},
       {"idle with a GPU, share of a core", "idle-gpu", "core_percent", "", at_most, 1},

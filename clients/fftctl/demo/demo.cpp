@@ -184,7 +184,7 @@ void print_speed(const DemoReport& report) {
   fmt::print("  {:<12}{} from one TCP client, or {} FFTs a second\n", "Rate",
              styled(engineering(report.samples_per_second, "S/s", 3), Style::bold),
              with_commas(static_cast<std::uint64_t>(report.samples_per_second / kSize)));
-  print_latency("Latency", report.load_to_unload, "from loading a frame to unloading its spectrum");
+  print_latency("Latency", report.load_to_unload, "from load to unload");
   print_latency("Round trip", report.round_trip, "as the client sees it");
   fmt::print("  {:<12}{} {} of {} right, {} lost\n\n", "Checked", mark(report.ok),
              with_commas(report.totals.rows_out - report.wrong_rows), counted(report.totals.rows_out, "row"),

@@ -9,6 +9,10 @@ import { showTimeline } from "./timeline.js";
 
 const STATUS_INTERVAL_MS = 1000;
 const SPECTRUM_INTERVAL_MS = 100;
+const UNREADY = {
+  draining: { level: "warning", headline: "Draining", reasons: "The daemon is finishing its streams" },
+  "out of GPU memory": { level: "bad", headline: "Not ready", reasons: "The card had no memory for a new stream" },
+};
 
 const main = document.querySelector("main");
 const pause = document.querySelector("#pause");
@@ -44,8 +48,7 @@ async function pollStatus() {
     answering = true;
   }
   const assessed = health.assess(history, streams);
-  const draining = { level: "warning", headline: "Draining", reasons: "The daemon is finishing its streams" };
-  showVerdict(readiness.text.trim() === "draining" ? draining : assessed.verdict);
+  showVerdict(UNREADY[readiness.text.trim()] ?? assessed.verdict);
   showTiles(assessed, history);
   showEngine(engine);
   cards.update(assessed.streams);

@@ -1,0 +1,29 @@
+"""`fftctl bench` runs, verifies and reports. What it measures is not judged here."""
+
+import json
+import subprocess
+
+from launcher import PATIENCE
+
+
+def bench(bin_dir, *arguments):
+    command = [bin_dir / "fftctl", "bench", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=10 * PATIENCE)
+
+
+def test_cases_are_verified_and_held_against_their_floors(bin_dir, backend, tmp_path):
+    cases = ["shm-latency-single", "shm-events", "tcp-small", "bare-fftd"]
+    options = ["--backend", backend, "--seconds", 0.05, "--ring-mib", 1, "-o", tmp_path / "bench.json"]
+    run = bench(bin_dir, "--only", ",".join(cases), *options)
+    assert run.returncode == 0, run.stdout + run.stderr
+    report = json.loads((tmp_path / "bench.json").read_text())["cases"]
+    assert all(report[case]["figures"]["verified"] > 0 for case in cases)
+    assert report["floor-router-small"]["figures"]["best_gsps"] > 0
+    assert ("figures" in report["floor-upload"]) == (backend == "gpu")
+    assert "TCP, 64 small streams" in run.stdout
+
+
+def test_an_unknown_case_is_refused_by_name(bin_dir):
+    run = bench(bin_dir, "--only", "warp")
+    assert run.returncode == 2
+    assert "no case is named 'warp'" in run.stderr
