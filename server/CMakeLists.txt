@@ -40,7 +40,7 @@ target_link_libraries(fftd_server
 
 set_source_files_properties(monitor/columns.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
-add_executable(fftd main.cpp)
-target_link_libraries(fftd PRIVATE fftd_server CLI11::CLI11 PkgConfig::SYSTEMD)
+add_executable(fftd accept_wrapper.cpp main.cpp)
+target_link_libraries(fftd PRIVATE fftd_server CLI11::CLI11 PkgConfig::SYSTEMD ${CMAKE_DL_LIBS})
 target_compile_definitions(fftd PRIVATE FFTD_VERSION="${PROJECT_VERSION}")
 add_dependencies(fftd fftd_backends)
