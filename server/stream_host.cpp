@@ -36,7 +36,8 @@ class StreamHost::Hosted final : public StreamListener {
   [[nodiscard]] bool is_source() const { return snapshot_.transport == name_of(TransportKind::source); }
 
   const StreamSnapshot& snapshot() {
-    count_samples();
+    // If the stream fails to open, its samples were never taken.
+    if (opened_) count_samples();
     snapshot_.unacknowledged_bytes = stream_.unacknowledged_bytes();
     snapshot_.backlog = backlog();
     drop_unread_taps();
@@ -52,6 +53,7 @@ class StreamHost::Hosted final : public StreamListener {
   }
 
   void on_opened(const StreamResources& resources) override {
+    opened_ = true;
     spdlog::debug("opened {}/{} over {} on the {}", snapshot_.pipeline, snapshot_.name, snapshot_.transport,
                   snapshot_.backend);
     sender_->on_opened(resources);
@@ -156,6 +158,7 @@ class StreamHost::Hosted final : public StreamListener {
   std::unique_ptr<StreamListener> sender_;
   std::vector<std::shared_ptr<RowTap>> taps_;
   std::uint64_t samples_counted_ = 0;
+  bool opened_ = false;
 };
 
 StreamHost::StreamHost(BackendChoice backend, Engine& engine, Broadcaster& publisher, Statistics& statistics)
