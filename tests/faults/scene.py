@@ -1,0 +1,58 @@
+"""The daemon under test, and what its clients have counted."""
+
+import threading
+from collections import Counter
+from pathlib import Path
+
+from launcher import FREE_PORTS
+
+BLOCK_SAMPLES = 8192
+MEMORY_LIMIT = 96 * 2**20
+# Streams whose clients vanish have frames of this size and no overlap, so their rows tell their samples.
+ORPHAN_SIZE = 256
+
+
+class Scene:
+    def __init__(self, start_daemon, backend, folder):
+        self.backend = backend
+        self.shared_memory = f"{folder}/shm"
+        self._listen = {
+            "ingest": [FREE_PORTS["ingest"], f"ipc://{folder}/ingest"],
+            "shared_memory": self.shared_memory,
+        }
+        self.daemon = start_daemon(self.config())
+        self.tcp, self.ipc = (address for name, address in self.daemon.endpoints if name == "ingest")
+        self.counts = Counter()
+        self._counting = threading.Lock()
+
+    def config(self, reloaded_size=512):
+        orphan = {"size": ORPHAN_SIZE}
+        return {
+            "listen": self._listen,
+            "engine": {"backend": self.backend},
+            "limits": {"max_block_bytes": 8 * BLOCK_SAMPLES, "memory": MEMORY_LIMIT, "max_connections": 200},
+            "pipelines": {
+                "healthy": {"size": 1024},
+                "audited": {"size": 1024},
+                "reloaded": {"size": reloaded_size},
+                "abandoned": orphan,
+                "cut_off": orphan,
+            },
+        }
+
+    def count(self, counts):
+        with self._counting:
+            self.counts.update(counts)
+
+    def record(self, stream):
+        """Takes the account of an AuditedStream that has closed."""
+        assert stream.closed
+        self.count(stream.counts + Counter(streams=1))
+
+    def descriptors(self):
+        return len(list(Path(f"/proc/{self.daemon.pid}/fd").iterdir()))
+
+    def described(self, name):
+        """What the monitor says of the stream; nothing if it is not open."""
+        streams = self.daemon.get_json("/v1/streams")["streams"]
+        return next((stream for stream in streams if stream["stream"] == name), {})
