@@ -5,6 +5,9 @@ import re
 import subprocess
 import sys
 
+import numpy as np
+import scipy.signal
+
 from launcher import PATIENCE, ROOT
 
 
@@ -33,3 +36,11 @@ def test_the_example_finds_its_bursts(local_daemon, backend):
     *bursts, latency = output.splitlines()
     assert bursts == ["0.160 s  434.170 MHz  -40 dBFS", "0.640 s  433.320 MHz  -40 dBFS"]
     assert re.fullmatch(rf"median latency on the {backend}: \d+ us", latency)
+
+
+def test_the_readmes_code_equals_numpy_and_scipy(local_daemon):
+    code = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    names = {}
+    exec(code.replace("tcp://127.0.0.1:5555", local_daemon.ingest), names)
+    assert np.allclose(names["spectrum"], np.fft.fft(names["x"]))
+    assert np.allclose(names["density"], scipy.signal.welch(names["x"], 48_000)[1], atol=0)
