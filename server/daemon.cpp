@@ -27,6 +27,8 @@ constexpr auto kTidyInterval = 250ms;
 constexpr auto kRetryInterval = 5ms;
 /// While it is busy, the data thread looks this often at what is not data.
 constexpr auto kGlanceInterval = 1ms;
+/// While it spins, it offers its core to other threads this often.
+constexpr auto kYieldInterval = 10us;
 /// How far a subscriber may fall behind, in messages.
 constexpr int kSubscriberQueue = 256;
 /// A pipeline's source and sink take six, and libzmq's default allows 1,023.
@@ -169,7 +171,8 @@ class Daemon::Parts {
     } else if (now >= next_glance_) {
       next_glance_ = now + kGlanceInterval;
       loop_.wait(0ms);
-    } else if (!progressed) {
+    } else if (!progressed && now >= next_yield_) {
+      next_yield_ = now + kYieldInterval;
       std::this_thread::yield();
     }
   }
@@ -259,6 +262,7 @@ class Daemon::Parts {
   SpinPolicy spin_{false};
   TimePoint next_tidy_;
   TimePoint next_glance_;
+  TimePoint next_yield_;
 
   // Destroyed from the bottom up: the sockets close and libzmq gives every row back before the engine goes.
   std::unique_ptr<Engine> engine_;

@@ -13,6 +13,10 @@ constexpr std::size_t kSpareConnections = 32;
 constexpr std::size_t kLongestBacklog = 65536;
 /// What a client sent before it hung up may still be queued, and is read first.
 constexpr auto kDisconnectGrace = std::chrono::milliseconds(250);
+/// Finding the socket empty takes two system calls, for which shared-memory clients should not wait each
+/// turn.
+constexpr auto kQuietAfter = std::chrono::milliseconds(100);
+constexpr auto kQuietLookInterval = std::chrono::microseconds(20);
 
 std::uint64_t microseconds_since_1970() {
   return std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
@@ -91,6 +95,8 @@ RouterTransport::RouterTransport(StreamHost& host, const SocketServices& service
 
 bool RouterTransport::turn(TimePoint now) {
   bool progressed = send_backlogs();
+  if (now - last_message_ > kQuietAfter && now - last_look_ < kQuietLookInterval) return progressed;
+  last_look_ = now;
   std::uint64_t bytes = 0;
   for (std::size_t count = 0; count < kMostMessagesPerTurn && bytes < kMostBytesPerTurn; ++count) {
     if (!try_receive(socket_, frames_)) {
@@ -100,7 +106,7 @@ bool RouterTransport::turn(TimePoint now) {
     watch_.heard_from(frames_.back());
     progressed = true;
     bytes += frames_.back().size();
-    now = Clock::now();
+    last_message_ = now = Clock::now();
     handle(client_of(frames_, now), std::span(frames_).subspan(1), now);
   }
   return progressed;

@@ -65,6 +65,8 @@ class RouterTransport final : public Transport {
   std::unordered_map<std::string, ClientPointer> clients_;
   std::vector<ClientPointer> congested_;
   std::vector<zmq::message_t> frames_;
+  TimePoint last_message_;
+  TimePoint last_look_;
 };
 
 }  // namespace fftd::server

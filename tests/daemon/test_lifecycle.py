@@ -67,7 +67,7 @@ def test_a_drain_that_takes_over_ten_seconds_exits_with_1(connect, start_daemon)
 
 def test_without_a_card_auto_takes_the_cpu_and_says_why(connect, start_daemon):
     daemon = start_daemon(env=NO_CARD)
-    daemon.wait_for_log(r"(?i)gpu.*(driver|device|cufft|libfftd_gpu)")
+    daemon.wait_for_log(r"back end: cpu .*, because .*(driver|cuFFT|libfftd_gpu)")
     client = connect(daemon)
     assert client.open().opened["backend"] == "cpu"
     refusal = client.try_open(backend="gpu")

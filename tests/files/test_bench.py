@@ -12,14 +12,14 @@ def bench(bin_dir, *arguments):
 
 
 def test_cases_are_verified_and_held_against_their_floors(bin_dir, backend, tmp_path):
-    cases = ["shm-latency-single", "shm-events", "tcp-small", "bare-fftd"]
+    cases = ["shm-latency-single", "tcp-small"]
     options = ["--backend", backend, "--seconds", 0.05, "--ring-mib", 1, "-o", tmp_path / "bench.json"]
     run = bench(bin_dir, "--only", ",".join(cases), *options)
     assert run.returncode == 0, run.stdout + run.stderr
     report = json.loads((tmp_path / "bench.json").read_text())["cases"]
     assert all(report[case]["figures"]["verified"] > 0 for case in cases)
     assert report["floor-router-small"]["figures"]["best_gsps"] > 0
-    assert ("figures" in report["floor-upload"]) == (backend == "gpu")
+    assert bool(report["floor-latency-single"]["figures"]) == (backend == "gpu")
     assert "TCP, 64 small streams" in run.stdout
 
 

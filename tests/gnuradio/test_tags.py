@@ -113,7 +113,9 @@ def test_a_header_that_the_source_does_not_expect_is_named_and_counted(start_rad
         sender.send(message)
     sender.send(signal[100:])
     assert_rows(radio.wait_for_rows(2).rows, [signal[:100], signal[100:]], size=64)
-    assert (radio.gaps, radio.rejected) == ([(100, 2000, "refused")], 2)
+    # Gaps merge only if the second comes before the first has left.
+    assert radio.gaps in ([(100, 2000, "refused")], [(100, 1000, "refused"), (1100, 1000, "refused")])
+    assert radio.rejected == 2
     radio.daemon.wait_for_log("pass_tags mismatch: the message has GNU Radio's tag header")
 
 
