@@ -201,11 +201,11 @@ def reload_with_full_queues(scene, rng):
         eventually(lambda: "reloaded:" in scene.daemon.reload(scene.config(size)))
 
     with slow_reader(scene, rng) as connection, Connection(scene.tcp) as newcomer:
-        stream = AuditedStream(connection, rng, "reloaded")
+        stream = AuditedStream(connection, rng, "changing")
         fill_queues(stream, rng)
         reload(size := rng.choice([64, 300, 2048]))
-        assert "reload refused" in scene.daemon.reload("pipelines: {reloaded: {size: 0}}")
-        assert open_patiently(newcomer, "reloaded")["settings"]["size"] == size
+        assert "reload refused" in scene.daemon.reload("pipelines: {changing: {size: 0}}")
+        assert open_patiently(newcomer, "changing")["settings"]["size"] == size
         reload(stream.settings["size"])
         scene.record(stream.close())
 

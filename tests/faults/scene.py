@@ -25,7 +25,7 @@ class Scene:
         self.counts = Counter()
         self._counting = threading.Lock()
 
-    def config(self, reloaded_size=512):
+    def config(self, changing_size=512):
         orphan = {"size": ORPHAN_SIZE}
         return {
             "listen": self._listen,
@@ -34,7 +34,7 @@ class Scene:
             "pipelines": {
                 "healthy": {"size": 1024},
                 "audited": {"size": 1024},
-                "reloaded": {"size": reloaded_size},
+                "changing": {"size": changing_size},
                 "abandoned": orphan,
                 "cut_off": orphan,
             },

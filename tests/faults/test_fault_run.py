@@ -88,7 +88,7 @@ def check_counters(scene, shared_rows):
     used = counted("samples", "adhoc") - counted("unused_samples", "adhoc")
     assert used == (counted("rows", "adhoc") - shared_rows) * ORPHAN_SIZE + shared_rows * 512
     for name, count in (("rows", "rows"), ("unused_samples", "unused"), ("dropped_samples", "in gaps")):
-        assert counted(name, "audited") + counted(name, "reloaded") == scene.counts[count]
+        assert counted(name, "audited") + counted(name, "changing") == scene.counts[count]
 
 
 def terminate_with_full_queues(scene, threads):
