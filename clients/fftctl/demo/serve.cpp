@@ -22,7 +22,7 @@ using std::numbers::pi;
 constexpr double kSampleRate = 4.096e6;
 constexpr std::size_t kBlockSamples = 32768;
 constexpr std::chrono::milliseconds kBlockTime{8};
-constexpr double kNoiseDb = -48;
+constexpr double kSceneNoiseDb = -48;
 
 double wave(double seconds, double period) { return std::sin(2 * pi * seconds / period); }
 
@@ -86,7 +86,7 @@ void announce(const DemoOptions& options, const ListenConfig& listening, const S
 int serve_demo(const DemoOptions& options) {
   catch_interruptions();
   const auto daemon = start_loopback_daemon({.backend = options.backend}, options.port);
-  Scene scene(kSampleRate, kNoiseDb,
+  Scene scene(kSampleRate, kSceneNoiseDb,
               {{satellite},
                {counterpart},
                {broadcast, true},
