@@ -79,19 +79,19 @@ std::string text_after(const std::string& header, std::string_view key, const ch
 }
 
 SampleFormat format_in(const std::string& header, const std::string& name) {
-  using Pair = std::pair<std::string_view, std::string_view>;
-  constexpr auto kTypes = std::to_array<Pair>({{"c8", "cf32"},
-                                               {"c16", "cf64"},
-                                               {"f4", "rf32"},
-                                               {"f8", "rf64"},
-                                               {"i1", "ri8"},
-                                               {"i2", "ri16"},
-                                               {"i4", "ri32"},
-                                               {"u1", "ru8"},
-                                               {"u2", "ru16"},
-                                               {"u4", "ru32"}});
+  using Alias = std::pair<std::string_view, std::string_view>;
+  constexpr auto kTypes = std::to_array<Alias>({{"c8", "cf32"},
+                                                {"c16", "cf64"},
+                                                {"f4", "rf32"},
+                                                {"f8", "rf64"},
+                                                {"i1", "ri8"},
+                                                {"i2", "ri16"},
+                                                {"i4", "ri32"},
+                                                {"u1", "ru8"},
+                                                {"u2", "ru16"},
+                                                {"u4", "ru32"}});
   const std::string dtype = text_after(header, "descr:", ",}");
-  const auto* type = std::ranges::find(kTypes, std::string(dtype).erase(0, 1), &Pair::first);
+  const auto* type = std::ranges::find(kTypes, std::string(dtype).erase(0, 1), &Alias::first);
   if (type == kTypes.end()) {
     throw BadInput(
         fmt::format("{}: {}", name,
