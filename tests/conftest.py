@@ -6,7 +6,6 @@ FFTD_DAEMON_WRAPPER  a command to run each daemon under: `compute-sanitizer --er
 """
 
 import os
-import sys
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
@@ -16,9 +15,6 @@ import pytest
 pytest.register_assert_rewrite("launcher", "reference", "wire")
 
 from launcher import ROOT, Daemon, StartError  # noqa: E402
-
-# scripts/test unpacks haproxy, prometheus and promtool beside this Python.
-os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,7 @@ constexpr auto kPause = 500us;
 /// Each watch may read this long in a pass even when no time is saved, so a fast stream starves no other.
 constexpr Clock::duration kAssuredRead = 2ms;
 /// Reading competes with the data path for memory and caches, so it gets this share of one core's time.
-constexpr double kShareOfTime = 0.25;
+constexpr double kShareOfTime = 0.1;
 /// Time that was not used is saved up to this, for rows that come in bursts.
 constexpr Clock::duration kMostSaved = 50ms;
 constexpr int kLowestPriority = 19;

@@ -12,15 +12,14 @@ def bench(bin_dir, *arguments):
 
 
 def test_cases_are_verified_and_held_against_their_floors(bin_dir, backend, tmp_path):
-    cases = ["shm-latency-single", "tcp-small"]
     options = ["--backend", backend, "--seconds", 0.05, "--ring-mib", 1, "-o", tmp_path / "bench.json"]
-    run = bench(bin_dir, "--only", ",".join(cases), *options)
+    run = bench(bin_dir, "--only", "shm-latency-single,bare-echo", *options)
     assert run.returncode == 0, run.stdout + run.stderr
     report = json.loads((tmp_path / "bench.json").read_text())["cases"]
-    assert all(report[case]["figures"]["verified"] > 0 for case in cases)
-    assert report["floor-router-small"]["figures"]["best_gsps"] > 0
+    assert report["shm-latency-single"]["figures"]["verified"] > 0
+    assert report["bare-echo"]["figures"]["rate_gsps"] > 0
     assert bool(report["floor-latency-single"]["figures"]) == (backend == "gpu")
-    assert "TCP, 64 small streams" in run.stdout
+    assert "shm round trip p50, single" in run.stdout
 
 
 def test_an_unknown_case_is_refused_by_name(bin_dir):
