@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <fstream>
-#include <set>
+#include <map>
 #include <system_error>
 
 #include "config/band.hpp"
@@ -17,6 +17,7 @@ namespace {
 
 constexpr std::uint64_t kLargestFile = kMiB;
 constexpr std::uint64_t kMostMemory = 16384 * kGiB;
+constexpr Names<4> kListenKeys{"ingest", "publish", "monitor", "shared_memory"};
 
 /// What can keep strangers from a listener.
 enum class Guard : std::uint8_t { keys, token, none };
@@ -51,25 +52,43 @@ class Listeners {
   }
 
   void claim(const YamlEntry& entry, const std::string& address) {
-    if (!taken_.insert(address).second) {
-      entry.refuse(fmt::format("{} is {}, which is listened on twice; expected an address of its own",
-                               entry.key(), printable(entry.text())));
+    if (const auto [taken, is_new] = owners_.try_emplace(address, entry.key()); !is_new) {
+      entry.refuse(fmt::format("{} is {}, which is taken by {}; expected an address of its own", entry.key(),
+                               printable(entry.text()), taken->second));
     }
+  }
+
+  /// Claims the addresses of the listeners that the file leaves at their defaults.
+  void claim_defaults(const std::vector<YamlEntry>& sections) {
+    const auto listen = std::ranges::find(sections, "listen", &YamlEntry::key);
+    const auto given = listen == sections.end() ? std::vector<YamlEntry>{} : listen->entries(kListenKeys);
+    const auto claim_default = [&](const std::string& key, const std::string& address) {
+      if (std::ranges::find(given, key, &YamlEntry::key) != given.end()) return;
+      owners_.emplace(address.substr(address.rfind('/') + 1), "the default of listen." + key);
+    };
+    const ListenConfig defaults;
+    claim_default("ingest", defaults.ingest.front());
+    claim_default("publish", defaults.publish.front());
+    claim_default("monitor", defaults.monitor.value_or(""));
   }
 
  private:
   const SecurityConfig& security_;
-  std::set<std::string> taken_;
+  std::map<std::string, std::string> owners_;
 };
 
 ListenConfig read_listen(const YamlEntry& section, Listeners& listeners) {
   ListenConfig listen;
-  for (const YamlEntry& entry : section.entries(Names<4>{"ingest", "publish", "monitor", "shared_memory"})) {
+  for (const YamlEntry& entry : section.entries(kListenKeys)) {
     if (entry.key() == "monitor") {
       listen.monitor = entry.is_null() ? std::nullopt : std::optional(entry.text());
       if (listen.monitor) listeners.add_address(entry, entry.parse(parse_host_port), Guard::token);
     } else if (entry.key() == "shared_memory") {
       if (entry.is_null()) continue;
+      if (const std::string word = lower_case(entry.text()); word == "true" || word == "false") {
+        entry.refuse(
+            Expected("a socket's path, such as /run/fftd/shm, or null").complaint(entry.key(), word));
+      }
       listen.shared_memory = entry.parse(parse_socket_path);
       listeners.claim(entry, "ipc://" + entry.text());
     } else {
@@ -163,6 +182,9 @@ PipelineConfig read_pipeline(const YamlEntry& section, Listeners& listeners) {
   std::vector<std::string_view> keys;
   for (const SettingDefinition& definition : setting_definitions()) keys.push_back(definition.name);
   keys.insert(keys.end(), {"source", "sink"});
+  if (section.is_scalar() && std::ranges::find(keys, section.key()) != keys.end()) {
+    section.refuse(section.key() + " is a setting; expected it indented below a pipeline's name");
+  }
 
   PipelineConfig pipeline;
   SettingValues values;
@@ -212,6 +234,7 @@ DaemonConfig parse_config(const std::string& yaml, const std::string& file_name)
       config.security = read_security(section, std::filesystem::absolute(file_name).parent_path());
   }
   Listeners listeners(config.security);
+  listeners.claim_defaults(sections);
   for (const YamlEntry& section : sections) {
     if (section.key() == "listen") config.listen = read_listen(section, listeners);
     if (section.key() != "pipelines") continue;

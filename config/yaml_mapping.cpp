@@ -78,14 +78,23 @@ YamlEntry YamlEntry::document(const std::string& yaml, const std::string& file_n
     require_one_document(text);
     return {file_name, 1, "the file", YAML::Load(text)};
   } catch (const YAML::Exception& error) {
+    std::string cause = invisible_cause(yaml);
+    if (cause.empty() && error.msg == YAML::ErrorMsg::MAP_VALUE) {
+      cause =
+          "; here and on the line before, check the indentation, and that a space follows the key's colon "
+          "and no other";
+    }
     throw ConfigError(fmt::format("{}:{}: bad YAML: {}{}", file_name, std::max(error.mark.line, 0) + 1,
-                                  printable(error.msg), invisible_cause(yaml)));
+                                  printable(error.msg), cause));
   }
 }
 
 std::vector<YamlEntry> YamlEntry::mapping(bool fold_case) const {
   if (is_null()) return {};
-  if (!value_.IsMap()) refuse(fmt::format("{} is no mapping; expected `key: value` lines", key_));
+  if (!value_.IsMap()) {
+    refuse(fmt::format("{} is {}; expected `key: value` lines, with a space after each colon", key_,
+                       value_.IsSequence() ? "a list" : "a single value"));
+  }
   std::vector<YamlEntry> found;
   std::set<std::string> seen;
   for (const auto& pair : value_) {

@@ -19,6 +19,7 @@ class YamlEntry {
   static YamlEntry document(const std::string& yaml, const std::string& file_name);
 
   [[nodiscard]] const std::string& key() const { return key_; }
+  [[nodiscard]] bool is_scalar() const { return value_.IsScalar(); }
   [[nodiscard]] bool is_null() const { return value_.IsNull(); }
 
   /// The entries of a mapping, none if it is empty. Refuses a repeated key.
