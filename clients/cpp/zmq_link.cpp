@@ -9,6 +9,16 @@ namespace {
 
 constexpr auto kBetweenConnections = std::chrono::milliseconds(100);
 
+/// libzmq takes any server's bytes for an old version of its protocol, so a wrong port shows only here.
+wire::Reply reply_in(const zmq::message_t& header) {
+  try {
+    return wire::parse_reply(header.to_string_view());
+  } catch (const Error& error) {
+    throw Error(error.code(),
+                std::string("the answer is not fftd's; is that its listen.ingest? (") + error.what() + ")");
+  }
+}
+
 }  // namespace
 
 ZmqLink::ZmqLink(std::string endpoint, ClientOptions options)
@@ -55,7 +65,7 @@ bool ZmqLink::receive() {
   zmq::message_t header;
   if (!try_receive(socket_, header)) return false;
   zmq::message_t rows = next_frame(socket_, header);
-  wire::Reply reply = wire::parse_reply(header.to_string_view());
+  wire::Reply reply = reply_in(header);
   if (std::holds_alternative<Closed>(reply.body)) abandoned_.erase(reply.stream);
   if (const auto stream = streams_.find(reply.stream); stream != streams_.end()) {
     stream->second->handle(reply, aligned_bytes(rows));

@@ -3,6 +3,7 @@
 #include "clients/fftctl/command_line.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <CLI/CLI.hpp>
 
 #include <algorithm>
@@ -34,6 +35,10 @@ std::string flag_of(const SettingDefinition& definition) {
 void add_setting_flags(CLI::App& command, SettingValues& values) {
   for (const SettingDefinition& definition : setting_definitions()) {
     const auto keep = [&values, name = std::string(definition.name)](const std::string& text) {
+      if (name == "output" && text.find('.') != std::string::npos) {
+        throw BadInput(
+            fmt::format("--output is complex, power or psd; to write a file, give -o {}", printable(text)));
+      }
       values[name] = text;
     };
     command.add_option_function<std::string>(flag_of(definition), keep, std::string(definition.help))
@@ -68,6 +73,40 @@ std::vector<std::string> arguments_of(int argc, const char* const* argv) {
   return arguments;
 }
 
+/// The flags of `command` that have the most words in common with `typed`, as `--rate` has with
+/// `--sample-rate`.
+std::vector<std::string> flags_like(const CLI::App& command, std::string typed) {
+  typed = lower_case(typed.substr(0, typed.find('=')));
+  std::ranges::replace(typed, '_', '-');
+  std::vector<std::string> best;
+  std::ptrdiff_t most = 1;
+  for (const CLI::Option* option : command.get_options()) {
+    for (const std::string& name : option->get_lnames()) {
+      const auto shared = std::ranges::count_if(CLI::detail::split(name, '-'), [&](const std::string& word) {
+        return (typed + '-').find('-' + word + '-') != std::string::npos;
+      });
+      if (shared > most) best.clear();
+      most = std::max(most, shared);
+      if (shared == most) best.push_back("--" + name);
+    }
+  }
+  return best;
+}
+
+/// Names the first argument that nothing took. Those after it are likely to be its values.
+[[noreturn]] void refuse_extra(const CLI::App& app) {
+  const std::string extra = app.remaining(true).front();
+  const std::vector<CLI::App*> commands = app.get_subcommands();
+  if (commands.empty() || app.remaining_size() > 0) {
+    throw BadInput(fmt::format("{} is no command; fftctl --help lists them", printable(extra)));
+  }
+  const CLI::App& command = *commands.front();
+  const auto alike = extra.starts_with('-') ? flags_like(command, extra) : std::vector<std::string>{};
+  throw BadInput(fmt::format("{} does not take {}; {}", command.get_name(), printable(extra),
+                             alike.empty() ? fmt::format("see fftctl {} --help", command.get_name())
+                                           : fmt::format("did you mean {}?", fmt::join(alike, " or "))));
+}
+
 class CommandLine {
  public:
   CommandLine() {
@@ -88,6 +127,8 @@ class CommandLine {
   int run(std::vector<std::string> arguments) {
     try {
       app_.parse(arguments);
+    } catch (const CLI::ExtrasError&) {
+      refuse_extra(app_);
     } catch (const CLI::ParseError& error) {
       return app_.exit(error) == 0 ? 0 : kExitBadInput;
     }

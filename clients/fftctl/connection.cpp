@@ -31,6 +31,7 @@ class Connection::PrivateDaemon {
  public:
   explicit PrivateDaemon(BackendChoice backend) {
     quieten_daemon_log();
+    spdlog::set_level(spdlog::level::err);  // Its one client reports each refusal and gap itself.
     daemon_.emplace(private_config(socket_, backend));
   }
 

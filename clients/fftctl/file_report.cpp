@@ -41,8 +41,8 @@ void print_peaks(const FileReport& report) {
       break;
     }
     const std::string frequency = report.rate_known() ? engineering_to(peak.frequency, "Hz", axis.step_hz)
-                                                      : fmt::format("{:.6f} cycles/sample", peak.frequency);
-    fmt::print("  {}{:>16}  {:7.2f} {}\n", axis.channels > 1 ? fmt::format("channel {}", peak.channel) : "",
+                                                      : fmt::format("{:9.6f} cycles/sample", peak.frequency);
+    fmt::print("  {}{:>16}  {:7.2f} {}\n", axis.channels > 1 ? fmt::format("channel {} ", peak.channel) : "",
                frequency, peak.level_db, report.rate_known() ? axis.unit : "dB");
   }
 }

@@ -72,6 +72,7 @@ def test_a_piece_of_a_sample_at_the_end_is_told(fftctl):
 def test_files_that_cannot_be_read(fftctl):
     assert "give --format" in fftctl.refusal("spectrum", saved("x.bin", SIGNAL))
     assert "give --format" in fftctl.refusal("spectrum", "-", piped=SIGNAL.tobytes())
+    assert "numpy.save" in fftctl.refusal("spectrum", saved("x.csv", b"0.5\n0.25\n"))
     assert "x.cu8 is empty" in fftctl.refusal("spectrum", saved("x.cu8", b""))
     assert "y.cu8: No such file" in fftctl.refusal("spectrum", "y.cu8")
     assert "Is a directory" in fftctl.refusal("spectrum", ".", format="cu8")

@@ -113,6 +113,11 @@ def test_a_ragged_signal_is_one_peak(fftctl):
     assert [peak["frequency"] for peak in report["peaks"]] == [50, 100]
 
 
+def test_the_monitors_port_is_told_from_the_daemons(fftctl, cpu_daemon):
+    server = cpu_daemon.listeners["monitor"]
+    assert "listen.ingest" in fftctl.refusal("spectrum", saved("x.cf32", SIGNAL), server=server, status=1)
+
+
 def test_a_daemon_that_stops_midway_is_an_error(fftctl, start_daemon):
     daemon = start_daemon({"engine": {"backend": "cpu"}})
     process = fftctl.start(fftctl.command("spectrum", "-", format="cf32", server=daemon.ingest, out="x.npy"))
@@ -167,17 +172,34 @@ def test_a_file_that_gives_no_row_says_why(fftctl):
         ({"reply": False}, "reply is false"),
         ({"plot_channel": 1}, "--plot-channel is 1"),
         ({"server": "http://127.0.0.1:0"}, "--server is"),
-        ({"colour": "red"}, "--colour"),
+        ({"colour": "red"}, "spectrum does not take --colour; see fftctl spectrum --help"),
+        ({"rate": "2e6"}, "does not take --rate; did you mean --sample-rate?"),
+        ({"fft_size": 64}, "did you mean --size?"),
+        ({"output": "x.png"}, "give -o x.png"),
     ],
 )
 def test_bad_flags(fftctl, flags, cause):
     assert cause in fftctl.refusal("spectrum", saved("x.cf32", SIGNAL), **flags)
 
 
+def test_a_setting_typed_with_its_underscore_is_pointed_to_its_flag(fftctl):
+    assert "did you mean --detect-bins?" in fftctl.refusal("spectrum", "x.cf32", "--detect_bins=8")
+
+
+def test_the_engines_refusal_is_told_once(fftctl):
+    assert fftctl.refusal("spectrum", saved("x.cf32", SIGNAL), band="5,6").count("holds no bin") == 1
+
+
+def test_a_peaks_channel_stands_apart_from_its_frequency(fftctl):
+    text = fftctl.run("spectrum", saved("x.cf32", np.hstack([SIGNAL, SIGNAL])), channels=2).stdout
+    assert re.search(r"channel 1 +0\.125000 cycles/sample", text)
+
+
 def test_help_version_and_no_command(fftctl):
     assert "--window-symmetric" in fftctl.run("spectrum", "--help").stdout
     assert re.fullmatch(r"fftctl \d+\.\d+\.\d+\n", fftctl.run("--version").stdout)
     assert "spectrum" in fftctl.refusal()
+    assert "spectrun is no command" in fftctl.refusal("spectrun", "x.cf32")
 
 
 def test_a_terminal_gets_progress_and_a_plot(fftctl):

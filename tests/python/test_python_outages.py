@@ -68,6 +68,14 @@ def test_a_missing_daemon_times_out_and_says_so(sockets, scheme):
             assert raised.value.code == "timeout"
 
 
+def test_the_monitors_port_is_told_from_the_daemons(cpu_daemon):
+    with (
+        fftd.Client(f"tcp://{cpu_daemon.listeners['monitor']}", timeout=PATIENCE) as client,
+        pytest.raises(fftd.Error, match="is not fftd"),
+    ):
+        client.fft([1, 2])
+
+
 def test_a_missing_publisher_times_out():
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))

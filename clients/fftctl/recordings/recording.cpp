@@ -54,6 +54,12 @@ Recording open_container(const InputOptions& options, Warnings& warnings) {
     throw BadInput(fmt::format("{}: there is no {} beside it; give --format to read it as raw samples",
                                file->name(), shown_path(path.filename().replace_extension(".sigmf-meta"))));
   }
+  if (has_suffix(path, {".csv", ".tsv", ".txt", ".npz", ".mat", ".h5", ".hdf5"}) &&
+      !options.flags.contains("format")) {
+    throw BadInput(fmt::format(
+        "{} is no SigMF, WAV, .npy or raw file; load its samples in Python, and write them with numpy.save",
+        file->name()));
+  }
   return open_raw(std::move(file), path);
 }
 

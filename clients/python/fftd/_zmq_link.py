@@ -101,7 +101,12 @@ class ZmqLink(Link):
         if frames is None:
             return False
         self._watchdog.heard()
-        header = json.loads(frames[0].bytes)
+        try:
+            header = json.loads(frames[0].bytes)
+        except ValueError:
+            # libzmq takes any server's bytes for an old version of its protocol.
+            message = f"the answer from {self._endpoint} is not fftd's; is that its listen.ingest?"
+            raise Error(message, "bad_message") from None
         if header["op"] == "pong" or header.get("refused") == "ping":
             self._pongs += 1
             for stream in self.streams.values():
