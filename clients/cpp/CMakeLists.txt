@@ -1,7 +1,7 @@
 add_library(fftd_client SHARED
   client.cpp
   handshake.cpp
-  journal.cpp
+  ledger.cpp
   shm_link.cpp
   shm_stream.cpp
   subscriber.cpp

@@ -4,12 +4,12 @@
 #include <memory>
 #include <span>
 
-#include "config/settings.hpp"
+#include "clients/cpp/ledger.hpp"
 
 namespace fftd::client {
 
-/// The blocks of a stream that no result has answered yet, kept so that another connection can take them up.
-/// Positions count the bytes that were written; a sample's number counts whole samples likewise.
+/// The blocks of a stream that are unsent, or that another connection may have to send again.
+/// Positions count the bytes that were written.
 class Journal {
  public:
   struct Block {
@@ -17,64 +17,46 @@ class Journal {
     std::span<const std::byte> bytes;
     std::shared_ptr<const void> owner;
     Labels labels;
+    Ledger::Context context;
+
+    [[nodiscard]] std::uint64_t end() const { return position + bytes.size(); }
   };
 
-  /// Where a new connection starts.
-  struct Restart {
-    std::uint64_t position = 0;
-    Labels labels;
-    /// Unanswered samples that were no longer kept. Empty if its `samples` is 0.
-    Gap lost;
-  };
-
-  Journal(const Settings& settings, std::uint64_t most_kept_bytes);
-
-  void append(std::span<const std::byte> bytes, std::shared_ptr<const void> owner, const Labels& labels);
+  void append(Block block) { blocks_.push_back(std::move(block)); }
 
   /// Null if all have been sent.
-  [[nodiscard]] const Block* next_to_send() const;
-  void mark_sent();
+  [[nodiscard]] const Block* next_to_send() const {
+    return sent_ < blocks_.size() ? &blocks_[sent_] : nullptr;
+  }
+  void mark_sent() { ++sent_; }
 
-  void answered_by(const ResultInfo& result);
-  void answered_by(const Gap& gap);
-  /// For a stream whose results go elsewhere: answers the rows that lie before `position`, and counts them.
-  /// `flushed` says that the unfinished average has left too.
-  std::uint64_t answered_before(std::uint64_t position, bool flushed);
+  /// Lets go of the blocks that were sent and end by `position`.
+  void forget_before(std::uint64_t position) {
+    for (; sent_ > 0 && blocks_.front().end() <= position; --sent_) blocks_.pop_front();
+  }
 
-  /// Makes the unanswered blocks unsent again.
-  Restart rewind();
+  /// Empty if nothing is kept.
+  [[nodiscard]] std::optional<std::uint64_t> kept_from() const {
+    return blocks_.empty() ? std::nullopt : std::optional(blocks_.front().position);
+  }
 
-  [[nodiscard]] std::uint64_t end() const { return end_; }
-  [[nodiscard]] std::uint64_t answered_samples() const { return answered_; }
+  /// Makes all from `position` on unsent again, and forgets the rest. The labels of the blocks that start by
+  /// then are gone, so it returns their context, if there were any such blocks.
+  std::optional<Ledger::Context> rewind(std::uint64_t position) {
+    sent_ = 0;
+    std::optional<Block> begun;
+    for (; !blocks_.empty() && blocks_.front().position <= position; blocks_.pop_front())
+      begun = std::move(blocks_.front());
+    if (!begun) return std::nullopt;
+    if (begun->end() > position)
+      blocks_.push_front(
+          {position, begun->bytes.subspan(position - begun->position), begun->owner, {}, begun->context});
+    return begun->context;
+  }
 
  private:
-  /// What the labels so far say of the samples from `first_sample` on.
-  struct Context {
-    std::uint64_t first_sample = 0;
-    std::uint64_t first_index = 0;
-    Labels labels;
-    /// It differs from the one before in more than its time stamp.
-    bool is_break = false;
-
-    [[nodiscard]] std::uint64_t index_of(std::uint64_t sample) const {
-      return first_index + sample - first_sample;
-    }
-    [[nodiscard]] Labels labels_at(std::uint64_t sample) const;
-  };
-
-  void add_context(const Labels& labels);
-  /// Answers `samples` from `index` on, which lie in the first run that still holds `needed` of them there.
-  void answer(std::uint64_t index, std::uint64_t needed, std::uint64_t samples);
-  void forget();
-
-  const Transform transform_;
-  const std::uint64_t most_kept_bytes_;
   std::deque<Block> blocks_;
-  std::size_t sent_blocks_ = 0;
-  /// The first covers the first unanswered sample.
-  std::deque<Context> contexts_;
-  std::uint64_t end_ = 0;
-  std::uint64_t answered_ = 0;
+  std::size_t sent_ = 0;
 };
 
 }  // namespace fftd::client

@@ -7,7 +7,13 @@
 namespace fftd::client {
 namespace {
 
-constexpr auto kBetweenConnections = std::chrono::milliseconds(100);
+constexpr auto kBetweenTries = std::chrono::milliseconds(100);
+constexpr auto kLongestNeglect = std::chrono::milliseconds(2);
+
+/// A test of a stream, for the entries of a map of them.
+auto holds(bool (ZmqStream::*test)() const) {
+  return [test](const auto& entry) { return (entry.second->*test)(); };
+}
 
 /// libzmq takes any server's bytes for an old version of its protocol, so a wrong port shows only here.
 wire::Reply reply_in(const zmq::message_t& header) {
@@ -34,7 +40,7 @@ void ZmqLink::connect_anew() {
   socket_.set(zmq::sockopt::sndhwm, 0);
   socket_.set(zmq::sockopt::rcvhwm, 64);
   handshake_.connect(socket_);
-  connected_ = Clock::now();
+  last_try_ = Clock::now();
   lost_ = false;
   abandoned_.clear();
 }
@@ -70,38 +76,41 @@ bool ZmqLink::receive() {
   if (const auto stream = streams_.find(reply.stream); stream != streams_.end()) {
     stream->second->handle(reply, aligned_bytes(rows));
   }
+  if (homeless_ && !lost_ && std::ranges::all_of(streams_, holds(&ZmqStream::is_open))) homeless_.reset();
   return true;
 }
 
-void ZmqLink::move_if_needed() {
-  const auto all = [&](auto predicate) {
-    return std::ranges::all_of(streams_,
-                               [&](const auto& entry) { return std::invoke(predicate, *entry.second); });
-  };
+/// Tries again for the streams that have no daemon.
+void ZmqLink::rehouse_streams() {
   // A draining daemon is left only once it has answered every stream.
-  if (!lost_ && (streams_.empty() || !all(&ZmqStream::is_evicted))) {
-    if (homeless_ && all(&ZmqStream::is_open)) homeless_.reset();
-    return;
-  }
+  const bool must_move =
+      lost_ || (!streams_.empty() && std::ranges::all_of(streams_, holds(&ZmqStream::is_evicted)));
+  const auto deferred = std::ranges::find_if(streams_, holds(&ZmqStream::is_deferred));
+  if (!must_move && deferred == streams_.end()) return;
   homeless_ = homeless_.value_or(Clock::now());
   if (!streams_.empty() && Clock::now() - *homeless_ > options_.timeout) {
     homeless_.reset();
+    if (!must_move) deferred->second->give_up();
     throw_silent(endpoint_, options_.timeout);
   }
-  std::this_thread::sleep_until(connected_ + kBetweenConnections);
-  connect_anew();
-  for (const auto& [name, stream] : streams_) stream->open();
+  std::this_thread::sleep_until(last_try_ + kBetweenTries);
+  last_try_ = Clock::now();
+  if (must_move) connect_anew();
+  for (const auto& [name, stream] : streams_) {
+    if (must_move || stream->is_deferred()) stream->open();
+  }
 }
 
 /// Handles what has arrived, or waits up to `timeout` for something to. False if nothing had.
 bool ZmqLink::serve(std::chrono::nanoseconds timeout) {
+  last_served_ = Clock::now();
   if (receive()) return true;
   // What the old connection delivered was queued before this event, and must be read first.
   if (handshake_.was_disconnected()) {
     lost_ = true;
     return receive();
   }
-  move_if_needed();
+  rehouse_streams();
   std::array<zmq_pollitem_t, 2> items{{{socket_.handle(), 0, ZMQ_POLLIN, 0}, handshake_.news()}};
   if (timeout.count() > 0) wait_until_readable(items, timeout);
   return false;
@@ -114,6 +123,10 @@ bool ZmqLink::poll(std::chrono::nanoseconds timeout) {
   while (!served && Clock::now() < end) served = serve(end - Clock::now());
   for (int count = 0; count < kMostMessages && receive(); ++count) served = true;
   return served;
+}
+
+void ZmqLink::poll_if_neglected() {
+  if (Clock::now() - last_served_ > kLongestNeglect) poll({});
 }
 
 void ZmqLink::serve_until(const std::function<bool()>& done) {

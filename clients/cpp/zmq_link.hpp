@@ -26,6 +26,9 @@ class ZmqLink final : public Link {
   void send(const wire::Request& request, std::optional<zmq::message_t> samples = {});
   /// Serves the connection until `done`. Throws `timeout` if the daemon falls silent or cannot be replaced.
   void serve_until(const std::function<bool()>& done);
+  /// A slow writer seldom waits, but must still get its results, and learn that its daemon is leaving.
+  /// A fast one is spared the system calls.
+  void poll_if_neglected();
   void mark_lost() { lost_ = true; }
   void forget(const std::string& name) { streams_.erase(name); }
   /// The daemon keeps this name until it has answered what the stream had sent.
@@ -36,7 +39,7 @@ class ZmqLink final : public Link {
   void connect_anew();
   bool receive();
   bool serve(std::chrono::nanoseconds timeout);
-  void move_if_needed();
+  void rehouse_streams();
 
   const std::string endpoint_;
   const ClientOptions options_;
@@ -44,7 +47,8 @@ class ZmqLink final : public Link {
   zmq::socket_t socket_;
   Handshake handshake_{context_, endpoint_, options_};
   bool lost_ = false;
-  TimePoint connected_;
+  TimePoint last_try_;
+  TimePoint last_served_;
   /// Since when the streams have been without a daemon.
   std::optional<TimePoint> homeless_;
   std::map<std::string, ZmqStream*> streams_;

@@ -19,15 +19,6 @@ zmq::message_t lend(std::span<const std::byte> bytes, const std::shared_ptr<cons
           new std::shared_ptr<const void>(owner)};
 }
 
-void add(Totals& sum, const Totals& part) {
-  sum.samples_in += part.samples_in;
-  sum.samples_unused += part.samples_unused;
-  sum.samples_dropped += part.samples_dropped;
-  sum.rows_out += part.rows_out;
-  sum.samples_clipped += part.samples_clipped;
-  sum.trailing_bytes = part.trailing_bytes;
-}
-
 }  // namespace
 
 ZmqStream::~ZmqStream() {
@@ -55,9 +46,12 @@ void ZmqStream::commit(std::size_t bytes, const Labels& labels) {
 void ZmqStream::send_shared(std::span<const std::byte> samples, const std::shared_ptr<const void>& owner,
                             const Labels& labels) {
   if (closing_ || state_ == State::closed) throw_closed(account_.reason);
-  journal_->append(samples, owner, labels);
+  const std::uint64_t position = ledger_->written_bytes();
+  ledger_->record(samples.size(), labels);
+  journal_.append({position, samples, owner, labels, ledger_->context()});
   send_what_fits();
-  link_.serve_until([&] { return state_ == State::closed || journal_->next_to_send() == nullptr; });
+  link_.poll_if_neglected();
+  link_.serve_until([&] { return state_ == State::closed || journal_.next_to_send() == nullptr; });
   if (state_ == State::closed) throw_closed(account_.reason);
 }
 
@@ -70,23 +64,30 @@ Closed ZmqStream::close() {
 
 void ZmqStream::send_what_fits() {
   if (state_ != State::open) return;
-  for (const Journal::Block* block = nullptr; (block = journal_->next_to_send()) != nullptr;
-       journal_->mark_sent()) {
-    const std::uint64_t end = block->position + block->bytes.size();
-    // A new connection may start inside a block, and its daemon may take smaller ones.
-    while (stay_.sent < end || (block->bytes.empty() && stay_.sent == end)) {
+  if (must_resume_) return resume();
+  for (const Journal::Block* block = nullptr; (block = journal_.next_to_send()) != nullptr;
+       journal_.mark_sent()) {
+    // This daemon may take smaller blocks than the last did.
+    do {
       const std::uint64_t offset = stay_.sent - block->position;
-      const auto piece = block->bytes.subspan(offset, std::min(end - stay_.sent, info().max_block_bytes));
+      const auto piece =
+          block->bytes.subspan(offset, std::min(block->end() - stay_.sent, info().max_block_bytes));
       if (stay_.sent + piece.size() - stay_.acknowledged > info().window_bytes) return;
       link_.send(
           {.op = wire::Op::data, .stream = request_.stream, .labels = offset == 0 ? block->labels : Labels{}},
           lend(piece, block->owner));
       stay_.sent += piece.size();
-      if (piece.empty()) break;
-    }
+    } while (stay_.sent < block->end());
   }
+  forget_needless_blocks();
   if (closing_ && !std::exchange(stay_.close_sent, true))
     link_.send({.op = wire::Op::close, .stream = request_.stream});
+}
+
+void ZmqStream::forget_needless_blocks() {
+  const std::uint64_t written = ledger_->written_bytes();
+  journal_.forget_before(std::max(ledger_->answered() * ledger_->sample_bytes(),
+                                  written - std::min(written, link_.options().resend_bytes)));
 }
 
 void ZmqStream::handle(wire::Reply& reply, std::span<const std::byte> rows) {
@@ -97,71 +98,103 @@ void ZmqStream::handle(wire::Reply& reply, std::span<const std::byte> rows) {
 
   if (auto* result = std::get_if<ResultInfo>(&reply.body)) {
     result->seq = results_++;
-    stay_.seen.rows_out += result->rows;
-    stay_.seen.samples_clipped += result->clipped;
-    journal_->answered_by(*result);
+    stay_.rows += result->rows;
+    stay_.clipped += result->clipped;
+    ledger_->answer(*result);
+    forget_needless_blocks();
     hand_over(handlers(), *result, rows);
   } else if (const auto* events = std::get_if<Events>(&reply.body)) {
     hand_over(handlers(), *events);
   } else if (const auto* ack = std::get_if<wire::Ack>(&reply.body)) {
     stay_.acknowledged = stay_.start + ack->bytes;
-    if (!settings_.reply) stay_.seen.rows_out += journal_->answered_before(stay_.acknowledged, false);
+    answer_acknowledged(false);
     send_what_fits();
   } else if (const auto* gap = std::get_if<Gap>(&reply.body)) {
-    stay_.seen.samples_dropped += gap->samples;
-    if (gap->reason != GapReason::source) stay_.samples_lost += gap->samples;
-    journal_->answered_by(*gap);
-    hand_over(handlers(), *gap);
+    ledger_->answer(*gap);
+    report(*gap);
   } else if (const auto* closed = std::get_if<Closed>(&reply.body)) {
     on_closed(*closed);
   }
 }
 
+void ZmqStream::report(const Gap& gap) {
+  samples_dropped_ += gap.samples;
+  if (gap.reason != GapReason::source) samples_lost_ += gap.samples;
+  hand_over(handlers(), gap);
+}
+
+void ZmqStream::answer_acknowledged(bool flushed) {
+  if (!ledger_->settings().reply)
+    stay_.rows += ledger_->answer_until(stay_.acknowledged / ledger_->sample_bytes(), flushed);
+}
+
 void ZmqStream::on_opened(wire::Opened opened) {
   const Settings settings = known_settings(opened.settings);
-  if (journal_ && settings.transform != settings_.transform) {
+  if (ledger_ && settings.transform != ledger_->settings().transform) {
     link_.send({.op = wire::Op::close, .stream = request_.stream});
-    end(CloseReason::failed, stay_.seen);
-    throw Error(ErrorCode::bad_settings,
-                "the stream reconnected to a daemon whose pipeline has other settings");
+    fail({ErrorCode::bad_settings, "the stream reconnected to a daemon whose pipeline has other settings"});
   }
   set_info(std::move(opened));
   state_ = State::open;
-  if (journal_) {
-    resume();
-  } else {
-    settings_ = settings;
-    journal_.emplace(settings_, link_.options().resend_bytes);
+  if (!ledger_) {
+    ledger_.emplace(settings);
+    return;
   }
+  earlier_rows_ += stay_.rows;
+  earlier_clipped_ += stay_.clipped;
+  stay_ = {};
+  has_moved_ = must_resume_ = true;
+  resume();
 }
 
+/// Goes on from the first unanswered sample that was kept. After a long hop it waits until that one is
+/// written, since a break may yet come before it.
 void ZmqStream::resume() {
-  stay_.seen.samples_in =
-      journal_->answered_samples() - stay_.start / settings_.transform.sample_bytes() - stay_.samples_lost;
-  const Journal::Restart restart = journal_->rewind();
-  stay_.seen.samples_dropped += restart.lost.samples;
-  add(account_.totals, stay_.seen);
-  stay_ = {restart.position, restart.position, restart.position};
-  if (restart.position > 0) {
-    link_.send({.op = wire::Op::data, .stream = request_.stream, .labels = restart.labels}, zmq::message_t());
+  const std::uint64_t sample_bytes = ledger_->sample_bytes();
+  const std::uint64_t kept_from = journal_.kept_from().value_or(ledger_->written_bytes());
+  const std::uint64_t first = std::max(ledger_->answered(), (kept_from + sample_bytes - 1) / sample_bytes);
+  const std::uint64_t position = first * sample_bytes;
+  const std::vector<Gap> gaps = ledger_->give_up_before(first);
+  Labels labels = journal_.rewind(position).value_or(ledger_->context()).labels_at(first);
+  stay_.start = stay_.sent = stay_.acknowledged = position;
+  if (position <= ledger_->written_bytes() || closing_) {
+    must_resume_ = false;
+    // The first block may yet say where the indices start.
+    if (ledger_->written_bytes() == 0 && labels.sample_index == 0) labels.sample_index.reset();
+    link_.send({.op = wire::Op::data, .stream = request_.stream, .labels = labels}, zmq::message_t());
+    send_what_fits();
   }
-  send_what_fits();
-  if (restart.lost.samples > 0) hand_over(handlers(), restart.lost);
+  for (const Gap& gap : gaps) report(gap);
 }
 
 void ZmqStream::on_closed(const Closed& closed) {
-  const bool all_taken = closing_ && stay_.acknowledged >= journal_->end();
-  if (closed.reason != CloseReason::shutdown || all_taken || link_.options().resend_bytes == 0) {
-    end(closed.reason, closed.totals);
-    return;
+  answer_acknowledged(true);
+  stay_.rows = closed.totals.rows_out;
+  stay_.clipped = closed.totals.samples_clipped;
+  const bool all_taken = closing_ && stay_.acknowledged >= ledger_->written_bytes();
+  if (closed.reason == CloseReason::shutdown && !all_taken && link_.options().resend_bytes > 0) {
+    state_ = State::evicted;
+  } else if (has_moved_) {
+    end({closed.reason,
+         totals_of_all_stays(closed.reason == CloseReason::client ? UINT64_MAX : stay_.acknowledged)});
+  } else {
+    end(closed);
   }
-  if (!settings_.reply) journal_->answered_before(stay_.acknowledged, true);
-  // The samples that were short of a frame there are sent again, so they are not unused.
-  const std::uint64_t taken = stay_.acknowledged / settings_.transform.sample_bytes();
-  const std::uint64_t resent = taken - std::min(taken, journal_->answered_samples());
-  stay_.seen.samples_unused = closed.totals.samples_unused - std::min(closed.totals.samples_unused, resent);
-  stay_.seen.rows_out = closed.totals.rows_out;
-  state_ = State::evicted;
+}
+
+/// Each daemon knows its own part alone, and the parts overlap.
+Totals ZmqStream::totals_of_all_stays(std::uint64_t taken_bytes) const {
+  if (!ledger_) return {};
+  taken_bytes = std::min(taken_bytes, ledger_->written_bytes());
+  const std::uint64_t samples_in =
+      std::max(taken_bytes / ledger_->sample_bytes(), samples_lost_ + ledger_->samples_used()) -
+      samples_lost_;
+  return {.samples_in = samples_in,
+          .samples_unused = samples_in - ledger_->samples_used(),
+          .samples_dropped = samples_dropped_,
+          .rows_out = earlier_rows_ + stay_.rows,
+          .trailing_bytes = taken_bytes % ledger_->sample_bytes(),
+          .samples_clipped = earlier_clipped_ + stay_.clipped};
 }
 
 void ZmqStream::on_refusal(const wire::Refusal& refusal) {
@@ -169,10 +202,13 @@ void ZmqStream::on_refusal(const wire::Refusal& refusal) {
   if (refusal.op == "open") {
     if (code == ErrorCode::shutting_down && link_.options().resend_bytes > 0) {
       state_ = State::evicted;
-      return;
+    } else if (ledger_ && (code == ErrorCode::stream_exists || code == ErrorCode::overloaded)) {
+      state_ = State::deferred;
+      obstacle_ = refusal.error;
+    } else {
+      fail(refusal.error);
     }
-    end(CloseReason::failed, stay_.seen);
-    throw Error(refusal.error);
+    return;
   }
   // A draining daemon's refusals are followed by `closed`, which says how far it got.
   if (state_ != State::open || code == ErrorCode::shutting_down) return;
@@ -180,11 +216,15 @@ void ZmqStream::on_refusal(const wire::Refusal& refusal) {
   link_.mark_lost();
 }
 
-void ZmqStream::end(CloseReason reason, const Totals& last_stay) {
-  account_.reason = reason;
-  add(account_.totals, last_stay);
+void ZmqStream::end(const Closed& account) {
+  account_ = account;
   state_ = State::closed;
   link_.forget(request_.stream);
+}
+
+void ZmqStream::fail(const Error& cause) {
+  end({CloseReason::failed, totals_of_all_stays(stay_.acknowledged)});
+  throw Error(cause);
 }
 
 }  // namespace fftd::client

@@ -26,9 +26,13 @@ class ZmqStream final : public LinkedStream {
   [[nodiscard]] bool is_open() const { return state_ == State::open; }
   /// The daemon is draining, and has nothing more to say to this stream.
   [[nodiscard]] bool is_evicted() const { return state_ == State::evicted; }
+  /// The daemon cannot take it back yet, as when its earlier connection still holds the topic.
+  [[nodiscard]] bool is_deferred() const { return state_ == State::deferred; }
+  /// Ends a deferred stream, and throws the daemon's reason.
+  [[noreturn]] void give_up() { fail(obstacle_); }
 
  private:
-  enum class State : std::uint8_t { opening, open, evicted, closed };
+  enum class State : std::uint8_t { opening, open, evicted, deferred, closed };
 
   /// The stream's life on one connection. Positions are the journal's.
   struct Stay {
@@ -36,30 +40,44 @@ class ZmqStream final : public LinkedStream {
     std::uint64_t sent = 0;
     std::uint64_t acknowledged = 0;
     bool close_sent = false;
-    /// What its results and gaps add up to.
-    Totals seen;
-    std::uint64_t samples_lost = 0;
+    std::uint64_t rows = 0;
+    std::uint64_t clipped = 0;
   };
 
   void on_opened(wire::Opened opened);
   void on_closed(const Closed& closed);
   void on_refusal(const wire::Refusal& refusal);
+  void report(const Gap& gap);
+  void answer_acknowledged(bool flushed);
   void resume();
   void send_what_fits();
-  void end(CloseReason reason, const Totals& last_stay);
+  void forget_needless_blocks();
+  [[nodiscard]] Totals totals_of_all_stays(std::uint64_t taken_bytes) const;
+  void end(const Closed& account);
+  [[noreturn]] void fail(const Error& cause);
 
   ZmqLink& link_;
   const wire::Request request_;
-  Settings settings_;
-  std::optional<Journal> journal_;
-  std::shared_ptr<std::byte[]>
-      reserved_;  // NOLINT(modernize-avoid-c-arrays): the one way to leave it uninitialised
+  /// From the first `opened` on.
+  std::optional<Ledger> ledger_;
+  Journal journal_;
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays): the one way to leave it uninitialised
+  std::shared_ptr<std::byte[]> reserved_;
   State state_ = State::opening;
+  Error obstacle_{ErrorCode::overloaded, ""};
   bool closing_ = false;
+  bool has_moved_ = false;
+  /// The present daemon has yet to be told where the stream goes on.
+  bool must_resume_ = false;
   Stay stay_;
-  /// The account of earlier stays, and at the end of all.
-  Closed account_;
+
   std::uint64_t results_ = 0;
+  std::uint64_t earlier_rows_ = 0;
+  std::uint64_t earlier_clipped_ = 0;
+  std::uint64_t samples_dropped_ = 0;
+  /// Of those, the ones that were written.
+  std::uint64_t samples_lost_ = 0;
+  Closed account_;
 };
 
 }  // namespace fftd::client

@@ -1,6 +1,7 @@
 // The C++ client against real daemons, through their sockets.
 #include "fftd/client.hpp"
 
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -334,6 +335,91 @@ TEST_P(Reconnects, FramingGoesOnFromTheLastRetuneWithOrWithoutReplies) {
       EXPECT_EQ(totals.samples_dropped, 0);
     }
   }
+}
+
+TEST_P(Reconnects, AJumpBeforeAKillKeepsItsClockAndItsUnusedSamples) {
+  replace_with_process();
+  Exchange exchange(2000);
+  Client client(endpoint_, kPatient);
+  Stream stream = exchange.open(client);
+  stream.write(exchange.next(300 * kSample), {.time_ns = 7, .sample_rate = 1e9});
+  stream.write(exchange.next(300 * kSample), {.sample_index = 1000});
+  poll_until(client, [&] { return exchange.results.size() == 2; });
+  kill_and_restart();
+  stream.write(exchange.next());
+  const Totals totals = stream.close().totals;
+  EXPECT_EQ(exchange.results.back().time_ns, 7 + exchange.results.back().sample_index);
+  EXPECT_EQ(totals.samples_unused, (300 - 256) + (1700 - 256) % 192);
+}
+
+TEST_P(Reconnects, GapsNameNoSampleThatWasInARowOrNeverWritten) {
+  replace_with_process();
+  Exchange exchange(2000);
+  Client client(endpoint_, {.timeout = kPatient.timeout, .resend_bytes = 500 * kSample});
+  Stream stream = exchange.open(client);
+  stream.write(exchange.next(256 * kSample));
+  poll_until(client, [&] { return !exchange.results.empty(); });
+  process_->freeze();
+  stream.write(exchange.next(244 * kSample));
+  stream.write(exchange.next(500 * kSample), {.sample_index = 9000});
+  stream.write(exchange.next(500 * kSample));
+  kill_and_restart();
+  const Totals totals = stream.close().totals;
+
+  std::string gaps;
+  for (const Gap& gap : exchange.gaps)
+    gaps += fmt::format("{} {}+{}; ", name_of(gap.reason), gap.sample_index, gap.samples);
+  EXPECT_EQ(gaps, "disconnected 256+244; source 500+8500; disconnected 9000+500; ");
+  EXPECT_EQ(totals.samples_in, 256 + 500);
+  EXPECT_EQ(totals.samples_dropped, 244 + 8500 + 500);
+}
+
+TEST_P(Reconnects, ARetuneWithinALongHopIsNotSkipped) {
+  replace_with_process();
+  Exchange exchange(556, {{"format", "ci24_le"}, {"size", "256"}, {"hop", "1000"}});
+  Client client(endpoint_, kPatient);
+  Stream stream = exchange.open(client);
+  stream.write(exchange.next(300 * kSample));
+  poll_until(client, [&] { return !exchange.results.empty(); });
+  kill_and_restart();
+  // A round trip, so that the stream has moved.
+  client.open({.settings = kOverlapping}, {}).close();
+  stream.write(exchange.next(), {.center_frequency = 433e6});
+  EXPECT_EQ(stream.close().totals.rows_out, 2);
+  EXPECT_EQ(exchange.results.back().sample_index, 300);
+  EXPECT_EQ(exchange.results.back().frequency(0), 433e6);
+}
+
+TEST_P(Reconnects, AStreamWaitsForItsTopicToBeFree) {
+  replace_with_process();
+  Exchange exchange(2000);
+  StreamRequest request{.name = "dish", .settings = kOverlapping};
+  request.settings["publish"] = "true";
+  Client client(endpoint_, kPatient);
+  Stream stream = client.open(request, exchange.handlers());
+  kill_and_restart();
+  Client rival(endpoint_, kPatient);
+  Stream holder = rival.open(request, {});
+  // Its refusal comes before the answers to this one.
+  client.open({.settings = kOverlapping}, {}).close();
+  holder.close();
+  stream.write(exchange.next());
+  exchange.expect_whole(stream.close());
+}
+
+TEST_P(Reconnects, AWriterThatNeverFillsItsWindowStillMoves) {
+  Exchange exchange(256 + 192 * 100);
+  Client client(endpoint_, kPatient);
+  Stream stream = exchange.open(client);
+  daemon_.reset();
+  daemon_.emplace(config_);
+  while (exchange.results.empty() && exchange.sent < exchange.bytes.size()) {
+    stream.write(exchange.next(64 * kSample));
+    std::this_thread::sleep_for(5ms);
+  }
+  EXPECT_FALSE(exchange.results.empty());
+  stream.write(exchange.next());
+  exchange.expect_whole(stream.close());
 }
 
 TEST_P(Reconnects, WhatWasTooMuchToKeepIsAnExactGap) {

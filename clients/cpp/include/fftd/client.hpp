@@ -36,7 +36,7 @@ struct Result : ResultInfo {
   }
 };
 
-/// Called on the client's thread, from within any call that waits. They must not call the client.
+/// Called on the client's thread, from within any call on it or its streams. They must not call the client.
 struct Handlers {
   std::function<void(const Result&)> on_result;
   std::function<void(const Gap&)> on_gap;
