@@ -157,11 +157,10 @@ def test_fftctl_says_why_it_was_refused(run, locked, cpu_daemon, keys, command):
 @pytest.mark.parametrize(
     ("names", "advice"),
     [
-        ({"server_key": "server.key", "key_file": "eve.key_secret"}, "key"),
         ({"server_key": "eve.key", "key_file": "alice.key_secret"}, "server_key"),
         ({}, "server_key"),
     ],
-    ids=["unlisted key", "wrong server key", "no key"],
+    ids=["wrong server key", "no key"],
 )
 def test_the_python_client_says_why_it_was_refused(locked, keys, names, advice):
     options = {option: keys / name for option, name in names.items()}
@@ -170,6 +169,16 @@ def test_the_python_client_says_why_it_was_refused(locked, keys, names, advice):
         fftd.Client(locked.ingest, timeout=0.5, **options) as client,
     ):
         client.open()
+
+
+def test_the_python_client_is_told_at_once_that_its_key_is_not_listed(locked, keys):
+    options = {"server_key": keys / "server.key", "key_file": keys / "eve.key_secret"}
+    with fftd.Client(locked.ingest, **options) as client:
+        for call in (client.open, client.open, lambda: fftd.subscribe(locked.publish, **options)):
+            with pytest.raises(fftd.Error) as raised:
+                call()
+            assert raised.value.code == "unauthorized"
+            assert f"refused the key {public_key(keys, 'eve')}" in str(raised.value)
 
 
 @pytest.mark.parametrize(

@@ -215,6 +215,16 @@ def test_a_stream_without_replies_loses_nothing_to_a_drain(fleet):
         assert stream.close() == fftd.Totals("client", 1280, 0, 0, 20)
 
 
+def test_a_stream_without_replies_counts_the_rows_of_a_killed_daemon(fleet):
+    with fftd.Client(fleet.ingest, timeout=PATIENCE) as client:
+        stream = client.open(size=64, reply=False, publish=True)
+        # More than a window, so some of it has been acknowledged.
+        stream.write(bytes(2 * stream.info.window_bytes))
+        fleet.replace(SIGKILL)
+        totals = stream.close()
+    assert totals.rows_out * 64 == totals.samples_in == stream.info.window_bytes // 4
+
+
 def test_a_stream_waits_for_its_topic_to_be_free(fleet):
     with fftd.Client(fleet.ingest, timeout=PATIENCE) as client:
         stream = client.open(name="dish", size=64, publish=True)

@@ -2,7 +2,10 @@ from ._messages import Header
 
 
 class Error(Exception):
-    """The daemon refused something, or could not be reached. `code` is the wire protocol's, or `timeout`."""
+    """The daemon refused something, or could not be reached.
+
+    `code` is the wire protocol's, or else `timeout` or `unauthorized`.
+    """
 
     def __init__(self, message: str, code: str = "") -> None:
         super().__init__(message)

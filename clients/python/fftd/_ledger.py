@@ -177,13 +177,19 @@ class Ledger:
                 self._advance(resumed)
                 return
 
-    def answer_until(self, sample: int, *, flushed: bool) -> None:
-        """For a stream whose rows go elsewhere. `flushed` says that its unfinished average has left."""
+    def answer_until(self, sample: int, *, flushed: bool) -> int:
+        """For a stream whose rows go elsewhere, which it counts.
+
+        `flushed` says that the unfinished average has left too.
+        """
+        rows = 0
         for run, start, end, broken in list(self._unanswered()):
             frames = self._frames_between(run, start, min(end, sample))
             if not flushed and not (broken and end <= sample):
                 frames -= frames % self._average
             self._take_frames(start, frames, end if broken else None)
+            rows += -(-frames // self._average)
+        return rows
 
     def give_up_before(self, sample: int) -> list[Gap]:
         """Makes `sample` the first unanswered one. Returns the gaps that no daemon will now report."""

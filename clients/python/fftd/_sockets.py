@@ -64,7 +64,9 @@ class Connection:
         self.endpoint = endpoint
         self.is_up = False
         self.was_lost = False
-        self._has_keys = keys is not None
+        #: Set once the daemon has refused this client's key, which no further try will mend.
+        self.refusal: Error | None = None
+        self._keys = keys
         self._turned_away = False
         self.socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
         self.socket.set(zmq.LINGER, 0)
@@ -81,7 +83,8 @@ class Connection:
         self._news.set(zmq.RCVHWM, 0)
         address = f"inproc://fftd-news-{os.urandom(8).hex()}"
         self._news.connect(address)
-        self.socket.monitor(address, zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED)
+        events = zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_HANDSHAKE_FAILED_AUTH | zmq.EVENT_DISCONNECTED
+        self.socket.monitor(address, events)
         self._poller = zmq.Poller()
         self._poller.register(self.socket, zmq.POLLIN)
         self._poller.register(self._news, zmq.POLLIN)
@@ -115,6 +118,12 @@ class Connection:
             self.is_up = event == zmq.EVENT_HANDSHAKE_SUCCEEDED
             self.was_lost |= not self.is_up
             self._turned_away = not self.is_up and not was_up
+            if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH and self._keys is not None:
+                self.refusal = Error(
+                    f"{self.endpoint} refused the key {self._keys.public.decode()}; "
+                    "give a key_file whose key is in the daemon's security.allowed_clients",
+                    "unauthorized",
+                )
 
     def wait(self, timeout: float) -> None:
         """Until there is a message or news."""
@@ -124,5 +133,5 @@ class Connection:
     def silence(self, timeout: float) -> Error:
         if not self._turned_away:
             return silence(self.endpoint, timeout)
-        advice = "are server_key and key_file right" if self._has_keys else "does it need server_key"
+        advice = "are server_key and key_file right" if self._keys else "does it need server_key"
         return silence(self.endpoint, timeout, f"it hangs up at once: is it fftd, and {advice}?")

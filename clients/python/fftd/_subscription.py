@@ -47,6 +47,8 @@ class Subscription(Reader):
 
     def _is_connected(self) -> bool:
         self._connection.read_news()
+        if self._connection.refusal is not None:
+            raise self._connection.refusal
         now = time.monotonic()
         self._down_since = math.inf if self._connection.is_up else min(self._down_since, now)
         if now - self._down_since >= self._timeout:

@@ -85,6 +85,8 @@ class ZmqLink(Link):
         # What a lost connection delivered was queued before the news of it, and must be read first.
         if self._receive():
             return True
+        if self.connection.refusal is not None:
+            self._give_up()
         if not self.streams:
             return False
         for stream in self.streams.values():
@@ -147,5 +149,5 @@ class ZmqLink(Link):
 
     def _give_up(self) -> None:
         for stream in list(self.streams.values()):
-            stream.end(self.connection.silence(self._timeout))
+            stream.end(self.connection.refusal or self.connection.silence(self._timeout))
         self.connection.was_lost = True

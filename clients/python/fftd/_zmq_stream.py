@@ -195,7 +195,8 @@ class ZmqStream(LinkedStream):
 
     def _answer_acknowledged(self, *, flushed: bool) -> None:
         if not self.info.settings["reply"]:
-            self.ledger.answer_until(self._stay.acknowledged // self.ledger.sample_bytes, flushed=flushed)
+            taken = self._stay.acknowledged // self.ledger.sample_bytes
+            self._stay.rows += self.ledger.answer_until(taken, flushed=flushed)
 
     def _on_opened(self, opened: Header) -> None:
         self.state = State.OPEN
@@ -234,7 +235,8 @@ class ZmqStream(LinkedStream):
             return
         if self._stays > 1:
             # Each daemon knows its own part alone, and the parts overlap.
-            samples_in = ledger.written - self._samples_lost
+            taken = ledger.written if totals.reason == "client" else stay.acknowledged // ledger.sample_bytes
+            samples_in = max(min(taken, ledger.written) - self._samples_lost, ledger.samples_used)
             totals = replace(
                 totals,
                 samples_in=samples_in,
