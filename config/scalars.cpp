@@ -81,7 +81,12 @@ std::string printable(std::string_view text) {
   std::string shown;
   for (const char letter : text.substr(0, kLongest)) {
     const auto code = static_cast<unsigned char>(letter);
-    shown += std::iscntrl(code) != 0 ? fmt::format("\\x{:02x}", code) : std::string(1, letter);
+    if (shown.ends_with('\xc2') && code >= 0x80 && code < 0xa0) {
+      // In UTF-8 these are controls too, and U+009B starts an escape sequence.
+      shown.replace(shown.size() - 1, 1, fmt::format("\\xc2\\x{:02x}", code));
+    } else {
+      shown += std::iscntrl(code) != 0 ? fmt::format("\\x{:02x}", code) : std::string(1, letter);
+    }
   }
   return text.size() > kLongest ? shown + "..." : shown;
 }

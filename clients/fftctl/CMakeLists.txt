@@ -43,6 +43,7 @@ add_executable(fftctl
   outputs/peaks.cpp
   outputs/png_writer.cpp
   recordings/byte_source.cpp
+  recordings/decoded_audio.cpp
   recordings/file_names.cpp
   recordings/npy.cpp
   recordings/recording.cpp

@@ -112,6 +112,10 @@ class CommandLine {
   CommandLine() {
     app_.set_version_flag("--version", "fftctl " FFTD_VERSION);
     app_.require_subcommand(0, 1);
+    // The message quotes arguments, which a wildcard may have filled with any file's name.
+    app_.failure_message([](const CLI::App*, const CLI::Error& error) {
+      return fmt::format("fftctl: {}\nRun with --help for more information.\n", printable(error.what()));
+    });
   }
 
   /// Adds a subcommand. Returns it, and the options that its flags are to fill before `action` gets them.
@@ -225,7 +229,7 @@ void add_send(CommandLine& line) {
   command.add_option("--pipeline", options.pipeline, "Start from this pipeline's settings")
       ->type_name("NAME");
   command.add_option("--name", options.name, "The stream's name (the file's)")->type_name("NAME");
-  command.add_flag("--pace,--realtime", options.pace, "Send at the sample rate");
+  command.add_flag("--pace", options.pace, "Send at the sample rate");
   CLI::Option* loop = command.add_flag("--loop", options.loop, "Send it again and again, until Ctrl-C");
   command.add_option("--repeat", options.repeat, "Send it this many times")
       ->check(CLI::Range(1, 1'000'000'000))

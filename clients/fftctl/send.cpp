@@ -141,10 +141,9 @@ class SendRun {
     const bool repeats = options_.loop || options_.repeat > 1;
     std::uint64_t bytes_left = repeats ? reader.samples().value_or(0) * sample_bytes_ : UINT64_MAX;
     while (bytes_left > 0 && !interrupted()) {
-      if (!reader.ready(kLongestWait)) {
-        client.poll();
-        continue;
-      }
+      // A steady trickle may take minutes to fill the window, and events must not wait for that.
+      client.poll();
+      if (!reader.ready(kLongestWait)) continue;
       auto [bytes, labels] = reader.read(most_bytes);
       if (bytes.empty()) return;
       bytes = bytes.first(std::min(bytes.size(), bytes_left));

@@ -43,9 +43,10 @@ void check_options(const SpectrumOptions& options, const Settings& settings) {
     throw BadInput("--events needs --detect, such as --detect 10 for peaks 10 dB above the noise");
   if (std::ranges::find(options.outputs, options.events) != options.outputs.end() && !options.events.empty())
     throw BadInput(fmt::format("-o and --events both name {}; choose two files", shown_path(options.events)));
+  const std::string input = options.input.file == "-" ? "/dev/stdin" : options.input.file;
   for (const std::string& output : files_of(options)) {
     std::error_code missing;
-    if (std::filesystem::equivalent(output, options.input.file, missing)) {
+    if (std::filesystem::equivalent(output, input, missing)) {
       throw BadInput(
           fmt::format("{} is the input, and would be lost; choose another output", shown_path(output)));
     }

@@ -103,6 +103,20 @@ def test_a_name_that_is_not_text_is_drawn_and_reported(fftctl):
     assert waterfall_of("x.png")[240].argmax() == 640
 
 
+def test_a_name_cannot_steer_the_terminal(fftctl):
+    name = saved("a\x1b[2J\u009b2J.cf32", SIGNAL)
+    for text in (fftctl.run("spectrum", name).stdout, fftctl.refusal("spectrum", name, name)):
+        assert r"a\x1b[2J\xc2\x9b2J.cf32" in text
+
+
+def test_a_file_on_standard_input_is_not_written_over(fftctl):
+    np.save("x.npy", SIGNAL)
+    with Path("x.npy").open("rb") as file:
+        process = fftctl.start(fftctl.command("spectrum", "-", out="x.npy"), stdin=file)
+    assert b"is the input" in process.stderr.read()
+    assert np.array_equal(np.load("x.npy"), SIGNAL)
+
+
 def test_outputs_that_cannot_be_written(fftctl):
     np.save("x.npy", SIGNAL)
     Path("folder.csv").mkdir()

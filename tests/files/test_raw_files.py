@@ -113,6 +113,16 @@ def test_an_array_that_is_cut_short(fftctl):
 
 
 @pytest.mark.parametrize(
+    ("end", "samples", "warning"), [(-800, 900, "but there is room for 900"), (800, 1000, "what follows")]
+)
+def test_a_pipe_that_does_not_end_with_its_array(fftctl, end, samples, warning):
+    np.save("x.npy", SIGNAL)
+    whole = Path("x.npy").read_bytes()
+    report = fftctl.assert_reads("-", SIGNAL[:samples], piped=(whole * 2)[: len(whole) + end])
+    assert warning in report["warnings"][0]
+
+
+@pytest.mark.parametrize(
     ("array", "cause"),
     [
         (np.arange(100), "dtype is <i8"),

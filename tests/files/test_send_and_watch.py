@@ -1,4 +1,5 @@
 import json
+import select
 import signal
 import time
 
@@ -160,6 +161,20 @@ def test_send_names_a_signal_once_and_counts_its_events(fftctl, radio):
     assert "4 events at least 30 dB above the noise floor" in text
     report = fftctl.report("send", "x.cf32", server=radio.ingest, rows=False, **DETECTION)
     assert [event["sample_index"] for event in report["events"]] == [0, 1024, 2048, 3072]
+
+
+def test_a_steady_trickle_does_not_hold_events_back(fftctl, radio):
+    process = fftctl.start(fftctl.command("send", "-", format="cf32", server=radio.ingest, **DETECTION))
+    process.stdin.write(SIGNAL[:1024].tobytes())
+    text = b""
+    # Never a pause, and far from a window's worth.
+    for block in np.tile(SIGNAL, 20).reshape(-1, 16):
+        process.stdin.write(block.tobytes())
+        if select.select([process.stdout], [], [], 0.002)[0]:
+            text += process.stdout.read(65536)
+        if b"event at sample" in text:
+            break
+    assert b"event at sample" in text
 
 
 @pytest.mark.parametrize("rows", [True, False])

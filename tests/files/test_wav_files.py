@@ -48,6 +48,14 @@ def test_pcm_and_float_travel_packed(fftctl, options, channels, packed):
 def test_other_encodings_are_decoded(fftctl, name, options):
     report = fftctl.assert_reads(name, sox_file(name, *options.split(), samples=20000))
     assert "decoded from" in report["container"]
+    assert report["warnings"] == []
+
+
+@pytest.mark.parametrize("name", ["x.aiff", "x.au", "x.w64"])
+def test_a_decoded_file_that_is_cut_short_is_told(fftctl, name):
+    signal = sox_file(name, "-b", 16, samples=1000)
+    report = fftctl.assert_reads(saved(name, Path(name).read_bytes()[:-400]), signal[:900])
+    assert "may be cut short" in report["warnings"][0]
 
 
 @pytest.mark.parametrize("magic", [b"RF64", b"BW64"])

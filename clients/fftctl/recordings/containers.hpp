@@ -10,7 +10,7 @@ Recording open_wav(std::unique_ptr<InputFile> file, Warnings& warnings);
 Recording open_npy(std::unique_ptr<InputFile> file, const SettingValues& flags, Warnings& warnings);
 
 /// Whatever libsndfile decodes, as floating-point samples.
-Recording open_decoded_audio(std::unique_ptr<InputFile> file);
+Recording open_decoded_audio(std::unique_ptr<InputFile> file, Warnings& warnings);
 
 /// The metadata that goes with `path`, which is either half of a SigMF pair or the name that they share.
 std::optional<std::filesystem::path> find_sigmf_metadata(const std::filesystem::path& path);

@@ -21,7 +21,14 @@ struct Array {
   std::uint64_t channels = 1;
   /// Each channel lies whole, one after another.
   bool planar = false;
+
+  [[nodiscard]] std::uint64_t sample_bytes() const { return channels * format.bytes(); }
 };
+
+std::string array_length_warning(const std::string& name, std::uint64_t stated, std::uint64_t present) {
+  return fmt::format("{}: the header states {} samples, but there is room for {}; reading {}", name, stated,
+                     present, std::min(stated, present));
+}
 
 class InterleavingSource final : public ByteSource {
  public:
@@ -58,6 +65,40 @@ class InterleavingSource final : public ByteSource {
   std::uint64_t position_ = 0;
   std::vector<std::byte> block_;
   std::span<const std::byte> unread_;
+};
+
+/// Ends where the array does, and warns if the pipe does not.
+class PipedArraySource final : public ByteSource {
+ public:
+  PipedArraySource(std::unique_ptr<InputFile> file, const Array& array, Warnings& warnings)
+      : file_(std::move(file)), array_(array), warnings_(warnings) {}
+
+  std::size_t read(std::span<std::byte> room) override {
+    const std::size_t count = file_->read(room.first(std::min(room.size(), bytes_left())));
+    read_bytes_ += count;
+    if (count > 0) return count;
+    if (bytes_left() > 0) {
+      warnings_.add(array_length_warning(file_->name(), array_.samples, read_bytes_ / array_.sample_bytes()));
+    } else if (!file_->peek(1).empty()) {
+      warnings_.add(fmt::format("{}: what follows the array is not read", file_->name()));
+    }
+    return 0;
+  }
+
+  bool ready(std::chrono::milliseconds timeout) override { return file_->ready(timeout); }
+  std::size_t available(std::size_t bytes) override {
+    return file_->available(std::min(bytes, bytes_left()));
+  }
+
+ private:
+  [[nodiscard]] std::uint64_t bytes_left() const {
+    return array_.samples * array_.sample_bytes() - read_bytes_;
+  }
+
+  std::unique_ptr<InputFile> file_;
+  Array array_;
+  std::uint64_t read_bytes_ = 0;
+  Warnings& warnings_;
 };
 
 /// The header is a Python dictionary. This gives it without spaces and quotes.
@@ -130,20 +171,20 @@ Array array_in(const std::string& header, const std::string& name, const Setting
 
 Recording open_npy(std::unique_ptr<InputFile> file, const SettingValues& flags, Warnings& warnings) {
   const Array array = array_in(read_header(*file), file->name(), flags);
-  const std::uint64_t sample_bytes = array.channels * array.format.bytes();
   Recording recording{file->name(), "NumPy array"};
   recording.set_layout(array.format, array.channels);
-  if (const auto size = file->size()) {
-    const std::uint64_t present = (*size - file->position()) / sample_bytes;
-    if (present != array.samples) {
-      warnings.add(fmt::format("{}: the header states {} samples, but there is room for {}; reading {}",
-                               file->name(), array.samples, present, std::min(present, array.samples)));
+  const auto size = file->size();
+  if (!size) {
+    if (array.planar) {
+      throw BadInput(
+          fmt::format("{}: an array stored channel by channel cannot be read from a pipe", file->name()));
     }
-    recording.data_bytes = std::min(present, array.samples) * sample_bytes;
-  } else if (array.planar) {
-    throw BadInput(
-        fmt::format("{}: an array stored channel by channel cannot be read from a pipe", file->name()));
+    recording.source = std::make_unique<PipedArraySource>(std::move(file), array, warnings);
+    return recording;
   }
+  const std::uint64_t present = (*size - file->position()) / array.sample_bytes();
+  if (present != array.samples) warnings.add(array_length_warning(file->name(), array.samples, present));
+  recording.data_bytes = std::min(present, array.samples) * array.sample_bytes();
   if (array.planar) {
     recording.source = std::make_unique<InterleavingSource>(std::move(file), array);
   } else {

@@ -7,6 +7,7 @@
 #include "clients/fftctl/errors.hpp"
 #include "clients/fftctl/recordings/containers.hpp"
 #include "clients/fftctl/recordings/file_names.hpp"
+#include "clients/fftctl/recordings/riff.hpp"
 
 namespace fftd::fftctl {
 namespace {
@@ -14,12 +15,6 @@ namespace {
 bool has_suffix(const std::filesystem::path& path, std::initializer_list<std::string_view> suffixes) {
   const std::string name = lower_case(path.native());
   return std::ranges::any_of(suffixes, [&](std::string_view suffix) { return name.ends_with(suffix); });
-}
-
-bool starts_as_wav(std::string_view start) {
-  const std::string_view magic = start.substr(0, 4);
-  return (magic == "RIFF" || magic == "RIFX" || magic == "RF64" || magic == "BW64") &&
-         start.ends_with("WAVE");
 }
 
 Recording open_raw(std::unique_ptr<InputFile> file, const std::filesystem::path& path) {
@@ -48,7 +43,7 @@ Recording open_container(const InputOptions& options, Warnings& warnings) {
   if (starts_as_wav(start)) return open_wav(std::move(file), warnings);
   if (start.starts_with("\x93NUMPY")) return open_npy(std::move(file), options.flags, warnings);
   if (has_suffix(path, {".wav", ".w64", ".flac", ".aif", ".aiff", ".au", ".caf", ".ogg"})) {
-    return open_decoded_audio(std::move(file));
+    return open_decoded_audio(std::move(file), warnings);
   }
   if (has_suffix(path, {".sigmf-data"}) && !options.flags.contains("format")) {
     throw BadInput(fmt::format("{}: there is no {} beside it; give --format to read it as raw samples",

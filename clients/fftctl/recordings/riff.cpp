@@ -69,6 +69,12 @@ std::uint64_t bytes_before_trailer(const InputFile& file, std::uint64_t present,
 
 }  // namespace
 
+bool starts_as_wav(std::string_view start) {
+  const std::string_view magic = start.substr(0, 4);
+  return (magic == "RIFF" || magic == "RIFX" || magic == "RF64" || magic == "BW64") &&
+         start.ends_with("WAVE");
+}
+
 RiffHeader read_riff_header(InputFile& file) {
   RiffHeader header{file.take(12).substr(0, 4)};
   std::optional<std::uint64_t> long_data_bytes;

@@ -20,6 +20,9 @@ struct RiffHeader {
   [[nodiscard]] bool big_endian() const { return magic == "RIFX"; }
 };
 
+/// `start` is a file's first 12 bytes.
+bool starts_as_wav(std::string_view start);
+
 /// Leaves `file` at the first sample.
 RiffHeader read_riff_header(InputFile& file);
 

@@ -1,4 +1,4 @@
-// WAV and other sound files. Samples that fftd has a format for stay packed; libsndfile decodes the rest.
+// WAV files. Samples that fftd has a format for stay packed; libsndfile decodes the rest.
 #include <fmt/core.h>
 #include <sndfile.h>
 #include <sys/mman.h>
@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstring>
 #include <system_error>
 
 #include "clients/fftctl/errors.hpp"
@@ -15,48 +14,6 @@
 
 namespace fftd::fftctl {
 namespace {
-
-using SoundFile = std::unique_ptr<SNDFILE, decltype(&sf_close)>;
-
-std::string name_of_encoding(int format) {
-  SF_FORMAT_INFO info{format, "unknown", nullptr};
-  sf_command(nullptr, SFC_GET_FORMAT_INFO, &info, sizeof info);
-  return info.name;
-}
-
-/// `Value` is float or double.
-template <class Value>
-class DecodedSource final : public ByteSource {
- public:
-  DecodedSource(std::unique_ptr<InputFile> file, SoundFile sound, int channels)
-      : file_(std::move(file)), sound_(std::move(sound)), block_(kFrames * channels) {}
-
-  std::size_t read(std::span<std::byte> room) override {
-    if (unread_.empty()) unread_ = std::as_bytes(std::span(block_).first(decode(block_)));
-    const std::size_t count = std::min(room.size(), unread_.size());
-    std::memcpy(room.data(), unread_.data(), count);
-    unread_ = unread_.subspan(count);
-    return count;
-  }
-
- private:
-  static constexpr std::size_t kFrames = 8192;
-
-  sf_count_t decode(std::span<float> to) { return sf_read_float(sound_.get(), to.data(), std::ssize(to)); }
-  sf_count_t decode(std::span<double> to) { return sf_read_double(sound_.get(), to.data(), std::ssize(to)); }
-
-  std::unique_ptr<InputFile> file_;
-  SoundFile sound_;
-  std::vector<Value> block_;
-  std::span<const std::byte> unread_;
-};
-
-template <class Value>
-void decode_as(Recording& recording, std::unique_ptr<InputFile> file, SoundFile sound, const SF_INFO& info) {
-  recording.set_layout({false, NumberKind::floating, sizeof(Value)}, info.channels);
-  if (info.frames != SF_COUNT_MAX) recording.data_bytes = sizeof(Value) * info.frames * info.channels;
-  recording.source = std::make_unique<DecodedSource<Value>>(std::move(file), std::move(sound), info.channels);
-}
 
 std::string length_warning(const std::string& name, std::uint64_t stated, std::uint64_t present) {
   return fmt::format("{}: the header states {} samples, but there are {}; reading those", name, stated,
@@ -125,7 +82,10 @@ SF_INFO interpret_format(const RiffHeader& header) {
   const int memory = memfd_create("wav", MFD_CLOEXEC);
   if (pwrite(memory, wav.data(), wav.size(), 0) < 0) throw std::system_error(errno, std::generic_category());
   SF_INFO info{};
-  return SoundFile(sf_open_fd(memory, SFM_READ, &info, SF_TRUE), sf_close) ? info : SF_INFO{};
+  SNDFILE* sound = sf_open_fd(memory, SFM_READ, &info, SF_TRUE);
+  if (sound == nullptr) return {};
+  sf_close(sound);
+  return info;
 }
 
 std::optional<SampleFormat> packed_format(const SF_INFO& info, bool big_endian) {
@@ -152,27 +112,6 @@ std::uint64_t frequency_in_auxi(std::string auxi) {
 
 }  // namespace
 
-Recording open_decoded_audio(std::unique_ptr<InputFile> file) {
-  Recording recording{file->name()};
-  if (lseek(file->descriptor(), 0, SEEK_SET) != 0) {
-    throw BadInput(fmt::format("{}: only PCM and floating-point WAV can be read from a pipe", file->name()));
-  }
-  SF_INFO info{};
-  SoundFile sound(sf_open_fd(dup(file->descriptor()), SFM_READ, &info, SF_TRUE), sf_close);
-  if (!sound)
-    throw BadInput(fmt::format("{} cannot be read as sound: {}", file->name(), sf_strerror(nullptr)));
-  const int encoding = info.format & SF_FORMAT_SUBMASK;
-  recording.container = fmt::format("{}, decoded from {}", name_of_encoding(info.format & SF_FORMAT_TYPEMASK),
-                                    name_of_encoding(encoding));
-  recording.facts["sample_rate"] = {std::to_string(info.samplerate)};
-  if (encoding == SF_FORMAT_PCM_32 || encoding == SF_FORMAT_DOUBLE) {
-    decode_as<double>(recording, std::move(file), std::move(sound), info);
-  } else {
-    decode_as<float>(recording, std::move(file), std::move(sound), info);
-  }
-  return recording;
-}
-
 Recording open_wav(std::unique_ptr<InputFile> file, Warnings& warnings) {
   RiffHeader header = read_riff_header(*file);
   const SF_INFO info = interpret_format(header);
@@ -187,7 +126,7 @@ Recording open_wav(std::unique_ptr<InputFile> file, Warnings& warnings) {
       warnings.add(fmt::format("{}: the header states {} bytes of samples, but there are {}; decoding {}",
                                file->name(), stated, present, std::min(stated, present)));
     }
-    recording = open_decoded_audio(std::move(file));
+    recording = open_decoded_audio(std::move(file), warnings);
   } else {
     if (present != stated)
       warnings.add(length_warning(file->name(), stated / sample_bytes, present / sample_bytes));
