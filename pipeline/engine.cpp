@@ -10,7 +10,11 @@
 namespace fftd {
 
 Engine::Engine(Backends backends, const Limits& limits, MemoryBudget& memory, Waker& waker)
-    : limits_(limits), memory_(memory), waker_(waker), backends_(std::move(backends)), planner_(waker) {
+    : limits_(limits),
+      memory_(memory),
+      waker_(waker),
+      backends_(std::move(backends)),
+      planner_(memory, waker) {
   if (backends_.gpu) schedulers_.emplace_back(*backends_.gpu);
   if (backends_.cpu) schedulers_.emplace_back(*backends_.cpu);
   // One thread copies about 6 GB/s, and it takes two I/O threads to bring that in.
@@ -28,8 +32,7 @@ Engine::~Engine() {
 std::shared_ptr<Plan> Engine::warm(const Settings& settings) {
   Backend& backend = backends_.choose(settings);
   const RingSizes rings = copied_ring_sizes(settings.transform);
-  memory_.require_possible(rings.sample_bytes + rings.row_bytes + limits_.max_block_bytes +
-                           backend.host_bytes(settings.transform));
+  memory_.require_possible(rings.bytes() + limits_.max_block_bytes + backend.host_bytes(settings.transform));
   return planner_.plan(backend, settings.transform, PlanEffort::thorough);
 }
 

@@ -34,13 +34,15 @@ void MemoryBudget::require_possible(std::uint64_t bytes) const {
 
 MemoryBudget::Share MemoryBudget::reserve(std::uint64_t bytes) {
   require_possible(bytes);
+  if (std::optional<Share> share = try_to_reserve(bytes)) return std::move(*share);
+  throw Error(ErrorCode::overloaded,
+              fmt::format("these settings need {} more, but only {} of {} ({}) is free", mebibytes(bytes),
+                          mebibytes(limit_ - used()), key_, format_bytes(limit_)));
+}
+
+std::optional<MemoryBudget::Share> MemoryBudget::try_to_reserve(std::uint64_t bytes) {
   const std::scoped_lock lock(mutex_);
-  const std::uint64_t free = limit_ - reserved_ - borrowed_;
-  if (bytes > free) {
-    throw Error(ErrorCode::overloaded,
-                fmt::format("these settings need {} more, but only {} of {} ({}) is free", mebibytes(bytes),
-                            mebibytes(free), key_, format_bytes(limit_)));
-  }
+  if (bytes > limit_ - reserved_ - borrowed_) return std::nullopt;
   reserved_ += bytes;
   Share share;
   share.budget_ = this;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -32,6 +33,7 @@ class MemoryBudget {
 
   /// Throws `too_large`, or `overloaded` if the bytes are in use.
   Share reserve(std::uint64_t bytes);
+  std::optional<Share> try_to_reserve(std::uint64_t bytes);
 
   /// Spare memory, for a sender that overran its window. Loans take at most half of what is not reserved,
   /// so that they never keep others from opening streams.

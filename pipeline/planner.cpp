@@ -22,22 +22,47 @@ std::shared_ptr<Plan> Planner::plan(Backend& backend, const Transform& transform
   return plan;
 }
 
+bool Planner::is_quick(Backend& backend, const Transform& transform) {
+  constexpr std::uint64_t kMostQuickSamples = 262144;
+  if (transform.frame_samples() * transform.channels <= kMostQuickSamples) return true;
+  const std::scoped_lock lock(mutex_);
+  const auto cached = cache_.find({&backend, transform});
+  if (cached == cache_.end()) return false;
+  const std::unique_lock idle(cached->second->planning, std::try_to_lock);
+  return idle && !cached->second->plan.expired();
+}
+
 std::future<std::unique_ptr<StreamResources>> Planner::prepare(Backend& backend, const Transform& transform,
-                                                               RingSizes sizes) {
-  auto task = std::make_shared<std::packaged_task<std::unique_ptr<StreamResources>()>>([=, this, &backend] {
+                                                               RingSizes sizes, std::stop_token abandoned) {
+  // Reserved here if that takes no wait, so that those who came first get the memory.
+  auto make = [=, this, &backend, abandoned = std::move(abandoned),
+               reserved = memory_.try_to_reserve(sizes.bytes())]() mutable {
+    std::optional<MemoryBudget::Share> memory = std::move(reserved);
+    if (abandoned.stop_requested()) return std::unique_ptr<StreamResources>();
+    if (!memory) memory = making_room([&] { return memory_.reserve(sizes.bytes()); });
     std::shared_ptr<Plan> shared_plan = plan(backend, transform, PlanEffort::quick);
-    auto resources = std::make_unique<StreamResources>(sizes);
+    auto resources = std::make_unique<StreamResources>(sizes, std::move(*memory));
     resources->plan = std::move(shared_plan);
     resources->state =
         making_room([&] { return backend.attach(*resources->plan, resources->samples, resources->rows); });
     return resources;
-  });
+  };
+  auto task = std::make_shared<std::packaged_task<std::unique_ptr<StreamResources>()>>(std::move(make));
   auto prepared = task->get_future();
-  threads_.post([this, task] {
+  (is_quick(backend, transform) ? quick_threads_ : slow_threads_).post([this, task] {
     (*task)();
     waker_.wake();
   });
   return prepared;
+}
+
+MemoryBudget::Share Planner::reserve_at_once(std::uint64_t bytes) {
+  try {
+    return memory_.reserve(bytes);
+  } catch (const Error&) {
+    freeing_thread_.post([this] { free_unused(); });
+    throw;
+  }
 }
 
 void Planner::retire(std::unique_ptr<StreamResources> resources) {
@@ -45,7 +70,7 @@ void Planner::retire(std::unique_ptr<StreamResources> resources) {
     const std::scoped_lock lock(mutex_);
     retired_.push_back(std::move(resources));
   }
-  threads_.post([this] { free_retired(); });
+  freeing_thread_.post([this] { free_retired(); });
 }
 
 void Planner::free_retired() {

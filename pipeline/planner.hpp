@@ -5,6 +5,7 @@
 #include <future>
 #include <map>
 #include <mutex>
+#include <stop_token>
 
 #include "common/worker_pool.hpp"
 #include "pipeline/backend.hpp"
@@ -14,16 +15,20 @@ namespace fftd {
 struct RingSizes {
   std::uint64_t sample_bytes = 0;
   std::uint64_t row_bytes = 0;
+
+  [[nodiscard]] std::uint64_t bytes() const { return sample_bytes + row_bytes; }
 };
 
 /// What a stream needs that is slow to make or to free.
 struct StreamResources {
-  explicit StreamResources(RingSizes sizes)
-      : sample_file(make_sealed_file(sizes.sample_bytes)),
+  StreamResources(RingSizes sizes, MemoryBudget::Share reserved)
+      : memory(std::move(reserved)),
+        sample_file(make_sealed_file(sizes.sample_bytes)),
         row_file(make_sealed_file(sizes.row_bytes)),
         samples(sample_file),
         rows(row_file) {}
 
+  MemoryBudget::Share memory;
   /// For a client that maps the rings too. They are closed once the stream is open.
   Descriptor sample_file;
   Descriptor row_file;
@@ -34,16 +39,28 @@ struct StreamResources {
 };
 
 /// Makes and frees plans and rings on threads of its own, so that opening a stream stalls no other.
-/// Any thread may call it. `mutex_` guards the containers, and is taken after a Cached's or `freeing_`.
+/// Any thread may call it, and only `plan` waits. `mutex_` guards the containers, and is taken after a
+/// Cached's or `freeing_`.
 class Planner {
  public:
-  explicit Planner(Waker& waker) : waker_(waker) {}
+  Planner(MemoryBudget& memory, Waker& waker) : memory_(memory), waker_(waker) {}
 
   /// Waits for the plan. Those who ask for the same transform share one.
   std::shared_ptr<Plan> plan(Backend& backend, const Transform& transform, PlanEffort effort);
+  /// Gives null if `abandoned` is stopped before the work begins.
   std::future<std::unique_ptr<StreamResources>> prepare(Backend& backend, const Transform& transform,
-                                                        RingSizes sizes);
+                                                        RingSizes sizes, std::stop_token abandoned);
   void retire(std::unique_ptr<StreamResources> resources);
+  /// Throws `overloaded` if memory is short, and starts to free the plans that no stream uses.
+  MemoryBudget::Share reserve_at_once(std::uint64_t bytes);
+
+  [[nodiscard]] TimePoint last_out_of_memory() const { return last_out_of_memory_; }
+
+ private:
+  struct Cached {
+    std::mutex planning;
+    std::weak_ptr<Plan> plan;
+  };
 
   /// Calls `attempt`. If memory is short, frees the plans that no stream uses and calls it once more.
   template <class Attempt>
@@ -62,17 +79,11 @@ class Planner {
     }
   }
 
-  [[nodiscard]] TimePoint last_out_of_memory() const { return last_out_of_memory_; }
-
- private:
-  struct Cached {
-    std::mutex planning;
-    std::weak_ptr<Plan> plan;
-  };
-
+  bool is_quick(Backend& backend, const Transform& transform);
   void free_retired();
   void free_unused();
 
+  MemoryBudget& memory_;
   Waker& waker_;
   std::atomic<TimePoint> last_out_of_memory_ = TimePoint::min();
   std::mutex freeing_;  // held until what was retired is really free
@@ -81,7 +92,10 @@ class Planner {
   /// Kept for clients that open the same settings again and again.
   std::deque<std::shared_ptr<Plan>> recent_;
   std::vector<std::unique_ptr<StreamResources>> retired_;
-  WorkerPool threads_{3};
+  // Apart, since a long plan takes seconds, and freeing any plan may have to wait for it.
+  WorkerPool freeing_thread_{1};
+  WorkerPool slow_threads_{2};
+  WorkerPool quick_threads_{3};
 };
 
 }  // namespace fftd

@@ -27,10 +27,10 @@ Stream::Stream(const StreamOptions& options, Backend& backend, const StreamServi
                               ? in_place_ring_sizes(transform_, services.max_block_bytes, options.ring_bytes)
                               : copied_ring_sizes(transform_);
   window_bytes_ = in_place_ ? rings.sample_bytes : services.max_block_bytes;
-  const std::uint64_t bytes = rings.sample_bytes + rings.row_bytes + (in_place_ ? 0 : window_bytes_);
-  services.memory.require_possible(bytes + backend.host_bytes(transform_));
-  memory_ = services.planner.making_room([&] { return services.memory.reserve(bytes); });
-  preparing_ = services.planner.prepare(backend, transform_, rings);
+  const std::uint64_t beside_rings = in_place_ ? 0 : window_bytes_;
+  services.memory.require_possible(beside_rings + rings.bytes() + backend.host_bytes(transform_));
+  window_memory_ = services.planner.reserve_at_once(beside_rings);
+  preparing_ = services.planner.prepare(backend, transform_, rings, abandoning_.get_token());
 }
 
 Stream::~Stream() {
@@ -98,6 +98,7 @@ void Stream::fail(const Error& error, TimePoint now) {
   failure_ = error;
   close_reason_ = CloseReason::failed;
   framer_.abandon(now);
+  abandoning_.request_stop();
 }
 
 Totals Stream::totals() const {
@@ -185,6 +186,7 @@ bool Stream::try_to_open() {
   if (preparing_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return false;
   try {
     resources_ = preparing_.get();
+    if (!resources_ && failure_) throw Error(*failure_);
   } catch (const std::exception& cause) {
     // Anything but an Error is the system running out of memory or descriptors.
     const auto* error = dynamic_cast<const Error*>(&cause);

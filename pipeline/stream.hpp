@@ -74,7 +74,7 @@ struct StreamServices {
 /// One sender's run of bytes, on its way to rows. It belongs to the data thread.
 class Stream {
  public:
-  /// Reserves the memory and starts planning. Throws `too_large` or `overloaded`.
+  /// Reserves the window's memory and starts planning. Throws `too_large` or `overloaded`.
   Stream(const StreamOptions& options, Backend& backend, const StreamServices& services);
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
@@ -149,7 +149,8 @@ class Stream {
   Backend& backend_;
   const StreamServices services_;
   std::uint64_t window_bytes_ = 0;
-  MemoryBudget::Share memory_;
+  MemoryBudget::Share window_memory_;
+  std::stop_source abandoning_;
   std::future<std::unique_ptr<StreamResources>> preparing_;
   std::unique_ptr<StreamResources> resources_;
   std::optional<RowRing> row_ring_;

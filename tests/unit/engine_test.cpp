@@ -180,6 +180,44 @@ TEST_F(Scheduling, ASlowPlanHoldsUpNoOtherStream) {
   expect_frames(waiting, 1, 4 * kFrame);
 }
 
+TEST_F(Scheduling, LongPlansHoldUpNoShortOneAndAreNotMadeForAStreamThatHasFailed) {
+  std::promise<void> planned;
+  std::atomic<int> long_plans = 0;
+  backend.on_plan = [&long_plans, ready = planned.get_future().share()](Plan& plan) {
+    if (plan.transform.size == 256) return;
+    ++long_plans;
+    ready.wait();
+  };
+  backend.stalled = false;
+  std::vector<Sender*> waiting;
+  for (int size = 300'000; size < 300'008; ++size)
+    waiting.push_back(&start_opening({{"size", std::to_string(size)}}));
+  expect_frames(open_busy(kBatch), 8);
+  for (Sender* sender : waiting)
+    sender->stream->fail({ErrorCode::unknown_stream, "its sender has gone"}, now);
+  planned.set_value();
+  run_until([&] { return engine().open_streams() == 1; });
+  EXPECT_LE(long_plans, 2) << "those that had begun";
+}
+
+TEST(Planning, AnOpenThatWaitsForMemoryToBeFreedHoldsUpNoOtherStream) {
+  // Room for two streams, whose rings take a MiB each.
+  ScriptedRig rig({.max_block_bytes = 64 * kKiB, .memory = 5 * kMiB});
+  std::promise<void> freed;
+  rig.backend.on_free = [ready = freed.get_future().share()] { ready.wait(); };
+  rig.backend.stalled = false;
+  Sender& running = rig.open(kFrames);
+  rig.close(rig.open(kFrames));
+  const Sender& waiting = rig.start_opening(kFrames);
+  rig.send(running, kBatch);
+  rig.settle();
+  expect_frames(running, 8);
+  EXPECT_FALSE(waiting.opened || waiting.error);
+  freed.set_value();
+  rig.run_until([&] { return waiting.opened || waiting.error; });
+  EXPECT_TRUE(waiting.opened);
+}
+
 TEST_F(Scheduling, APlanThatFailsRefusesItsStreamAloneAndFreesItsMemory) {
   backend.on_plan = [](Plan& plan) {
     if (plan.transform.size == 1024) throw Error(ErrorCode::too_large, "no such plan");
@@ -218,7 +256,7 @@ TEST_F(Scheduling, ADrainWithFullQueuesAnswersEverySample) {
     EXPECT_EQ(sender->closed->totals.samples_unused, 10);
   }
   EXPECT_TRUE(engine().empty());
-  EXPECT_EQ(memory().used(), 0);
+  run_until([&] { return memory().used() == 0; });
 }
 
 TEST_F(Scheduling, AFailedStreamKeepsItsMemoryUntilTheBackEndLetsGo) {

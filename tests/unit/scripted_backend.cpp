@@ -8,6 +8,12 @@ namespace fftd::test {
 namespace {
 
 struct OpenRow final : StreamState {
+  explicit OpenRow(std::function<void()> freeing) : on_free(std::move(freeing)) {}
+  ~OpenRow() override {
+    if (on_free) on_free();
+  }
+
+  std::function<void()> on_free;
   std::uint64_t frames = 0;
   std::uint64_t sum = 0;
 };
@@ -65,7 +71,7 @@ std::shared_ptr<Plan> ScriptedBackend::make_plan(const Transform& transform, Pla
 }
 
 std::unique_ptr<StreamState> ScriptedBackend::attach(const Plan&, const MirroredRing&, const MirroredRing&) {
-  return std::make_unique<OpenRow>();
+  return std::make_unique<OpenRow>(on_free);
 }
 
 void ScriptedBackend::submit(std::size_t slot, Batch& batch) {

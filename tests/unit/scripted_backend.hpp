@@ -50,6 +50,8 @@ class ScriptedBackend final : public Backend {
   Fault fault = Fault::none;
   /// Runs on a planning thread, and may wait or throw.
   std::function<void(Plan&)> on_plan;
+  /// Runs as a stream's state is freed, and may wait.
+  std::function<void()> on_free;
   std::function<void()> on_finish;
   std::vector<Submission> submissions;
 
