@@ -48,7 +48,8 @@ class CpuBackend final : public Backend {
     const Transform& transform = batch.plan->transform;
     const std::uint64_t samples =
         std::uint64_t{std::max(batch.frames, 1U)} * transform.frame_samples() * transform.channels;
-    if (batch.alone && samples <= most_samples_inline) {
+    // Detection's time depends on the signal, and can be a thousand times the transform's.
+    if (batch.alone && samples <= most_samples_inline && !transform.detects()) {
       run(slot, batch);
     } else {
       pool_.post([this, &slot, &batch] { run(slot, batch); });

@@ -40,11 +40,25 @@ std::uint64_t table_bytes(const Transform& transform) {
          transform.real_bytes();
 }
 
+/// The window in double precision, for as long as planning takes.
+std::uint64_t planning_bytes(const Transform& transform) {
+  return is_unweighted(transform) ? 0 : transform.frame_samples() * sizeof(double);
+}
+
+/// Enough to hide the hand-over to a worker and the joining of rows. Few enough to spread over the workers,
+/// and that other streams do not wait long behind the batch or its results.
+std::uint32_t frames_in_batch(const Transform& transform) {
+  constexpr std::uint64_t kMostFrames = 8192;
+  std::uint64_t samples = transform.average > 1 ? 262144 : 65536;
+  if (transform.detects()) samples /= std::max(transform.detection.neighbours / Detection().neighbours, 1U);
+  return std::clamp<std::uint64_t>(samples / transform.frame_samples() / transform.channels, 1, kMostFrames);
+}
+
 /// Whether unpacking would only copy the samples.
-bool is_unpacked(const Transform& transform, const WindowTable& table) {
+bool is_unpacked(const Transform& transform) {
   const SampleFormat native{.component_bytes = static_cast<std::uint8_t>(transform.real_bytes())};
   return transform.format == native && transform.channels == 1 && unpacks_plainly(transform) &&
-         table.weights.empty();
+         is_unweighted(transform);
 }
 
 template <class Real>
@@ -55,7 +69,7 @@ class TypedPlan final : public CpuPlan {
       : CpuPlan(planned, table.sums),
         memory_(std::move(memory)),
         recipe_(planned),
-        unpacked_(is_unpacked(planned, table)),
+        unpacked_(is_unpacked(planned)),
         unpacker_(make_unpacker<Real>(planned)),
         weights_(component_weights(table)),
         idle_scratch_(make_scratch(scratches)),
@@ -214,7 +228,7 @@ class TypedPlan final : public CpuPlan {
 }  // namespace
 
 std::uint64_t CpuPlan::least_bytes(const Transform& transform) {
-  return table_bytes(transform) + scratch_bytes(transform);
+  return planning_bytes(transform) + table_bytes(transform) + scratch_bytes(transform);
 }
 
 std::shared_ptr<CpuPlan> CpuPlan::make(const Transform& transform, PlanEffort effort, unsigned workers,
@@ -223,17 +237,12 @@ std::shared_ptr<CpuPlan> CpuPlan::make(const Transform& transform, PlanEffort ef
   const auto scratches = static_cast<unsigned>(
       std::clamp<std::uint64_t>(budget.limit() / 16 / scratch_bytes(transform), 1, workers));
   MemoryBudget::Share memory = budget.reserve(table_bytes(transform) + scratches * scratch_bytes(transform));
+  const MemoryBudget::Share planning = budget.reserve(planning_bytes(transform));
   const WindowTable table = make_window(transform);
   auto plan = visit_precision(transform.precision, [&]<class Real>(Real) -> std::shared_ptr<CpuPlan> {
     return std::make_shared<TypedPlan<Real>>(transform, table, effort, scratches, std::move(memory));
   });
-
-  // Long enough to hide the hand-over to a worker and the joining of rows; short enough to spread over
-  // workers.
-  const std::uint64_t batch_samples = transform.average > 1 ? 262144 : 65536;
-  plan->max_frames =
-      std::max<std::uint64_t>(batch_samples / transform.frame_samples() / transform.channels, 1);
-  plan->max_jobs = plan->max_frames;
+  plan->max_jobs = plan->max_frames = frames_in_batch(transform);
   if (scratches < workers) plan->max_batches = scratches;
   return plan;
 }

@@ -64,7 +64,7 @@ std::vector<double> frame_weights(const Transform& transform) {
 }
 
 WindowTable make_window(const Transform& transform) {
-  if (transform.window.shape == WindowShape::rect && transform.taps == 1) {
+  if (is_unweighted(transform)) {
     const double length = transform.size;
     return {{}, {length, length}};
   }

@@ -17,6 +17,10 @@ struct WindowTable {
   WindowSums sums;
 };
 
+inline bool is_unweighted(const Transform& transform) {
+  return transform.window.shape == WindowShape::rect && transform.taps == 1;
+}
+
 /// One for each sample of a frame: the window as `scipy.signal.get_window` gives it, or the bank's filter.
 std::vector<double> frame_weights(const Transform& transform);
 

@@ -141,3 +141,11 @@ def test_events_alone_of_the_main_job_reach_sender_and_subscribers_with_no_rows(
 @pytest.mark.parametrize("value", [0, np.nan])
 def test_silence_and_spoiled_rows_have_no_events(client, value):
     assert not client.transform(np.full((SIZE, 1), value, "<c8"), **POWER, detect=0).of("events")
+
+
+def test_a_costly_detection_leaves_the_daemon_free_to_answer(cpu_client):
+    stream = cpu_client.open(size=16384, output="power", detect=0, detect_bins=1024, max_events=4096)
+    stream.send(noise(4 * 16384)).wait(lambda: stream.acked == stream.sent)
+    cpu_client.ping()
+    assert stream.row_count < 4
+    assert stream.close().row_count == 4
