@@ -207,7 +207,12 @@ void RouterTransport::send(const ClientPointer& client, Outgoing message) {
 /// False if the client's queue is full.
 bool RouterTransport::try_to_send(Client& client, Outgoing& message) {
   if (client.gone) return true;
-  if (!send_frame(socket_, zmq::message_t(client.routing_id), true)) return errno != EAGAIN;
+  if (!send_frame(socket_, zmq::message_t(client.routing_id), true)) {
+    if (errno == EAGAIN) return false;
+    // If it hung up before its first message was read, its descriptor may have been another's by then.
+    client.connection = {};
+    return true;
+  }
   send_frame(socket_, zmq::message_t(message.header), message.rows.has_value());
   if (message.rows) send_frame(socket_, std::move(*message.rows), false);
   return true;

@@ -1,6 +1,7 @@
 """Opening, naming and closing streams, and each refusal."""
 
 import json
+import time
 
 import numpy as np
 import pytest
@@ -236,6 +237,22 @@ def test_streams_are_limited_and_end_with_their_connection(connect, start_daemon
     returned = connect(daemon, identity=b"radio")
     returned.send("data", bytes(8), stream="a")
     assert_refused(returned.receive(), "unknown_stream", "data")
+
+
+def test_a_stream_ends_even_if_a_newcomer_took_its_connections_descriptor(connect, start_daemon):
+    daemon = start_daemon({"engine": {"backend": "cpu"}})
+    # The data thread does a lone frame itself, so it reads the `open` after the newcomer has come.
+    busy = connect(daemon).open(size=65521, precision="double", output="power", average="all")
+    frame = noise(65521)
+    for _ in range(20):
+        with Connection(daemon.ingest, linger=1000) as leaving:
+            time.sleep(0.003)
+            busy.write(frame)
+            time.sleep(0.003)
+            leaving.send("open", stream="ghost", settings={"size": 256})
+        time.sleep(0.001)
+        connect(daemon).ping()
+    eventually(lambda: len(daemon.get_json("/v1/streams")["streams"]) == 1, seconds=10)
 
 
 def test_connections_are_limited(connect, start_daemon):
