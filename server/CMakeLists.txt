@@ -17,6 +17,7 @@ add_library(fftd_server STATIC
   latency_histogram.cpp
   logging.cpp
   pipeline_set.cpp
+  publisher.cpp
   reloader.cpp
   router_transport.cpp
   shm_session.cpp

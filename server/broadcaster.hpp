@@ -16,6 +16,7 @@ class Broadcaster {
   Broadcaster(std::string name, int queued_messages, const SocketServices& services);
 
   [[nodiscard]] zmq::socket_t& socket() { return socket_; }
+  [[nodiscard]] ConnectionWatch& peers() { return peers_; }
   bool has_listener(std::string_view topic);
   /// Cuts off subscribers that have sent too much. Call it a few times a second.
   void tidy();

@@ -98,6 +98,13 @@ std::size_t ConnectionWatch::rank_of(Id connection) const {
                                [&](const auto& other) { return other.second.serial < connection.serial; });
 }
 
+std::vector<ConnectionWatch::Id> ConnectionWatch::connections() const {
+  std::vector<Id> all;
+  all.reserve(peers_.size());
+  for (const auto& [descriptor, peer] : peers_) all.push_back({descriptor, peer.serial});
+  return all;
+}
+
 bool ConnectionWatch::has_unsent_bytes(Id connection) const {
   int bytes = 0;
   return is_alive(connection) && ioctl(connection.descriptor, SIOCOUTQ, &bytes) == 0 && bytes > 0;
@@ -132,10 +139,8 @@ void ConnectionWatch::find_floods() {
 
 void ConnectionWatch::cut_floods() {
   if (!std::exchange(messages_since_flood_, std::nullopt)) return;
-  std::vector<Id> floods;
-  for (const auto& [descriptor, peer] : peers_) {
-    if (peer.flooding) floods.push_back({descriptor, peer.serial});
-  }
+  std::vector<Id> floods = connections();
+  std::erase_if(floods, [&](Id each) { return !peers_.at(each.descriptor).flooding; });
   for (const Id flood : floods) {
     cut(flood, PeerFault::flood,
         fmt::format("sent over {} of subscriptions or of one message", format_bytes(bounds_.unheard_bytes)));

@@ -41,6 +41,7 @@ class ConnectionWatch {
   /// The living connections that are older.
   [[nodiscard]] std::size_t rank_of(Id connection) const;
   [[nodiscard]] std::size_t count() const { return peers_.size(); }
+  [[nodiscard]] std::vector<Id> connections() const;
   /// Whether the kernel still holds bytes that the peer has not taken.
   [[nodiscard]] bool has_unsent_bytes(Id connection) const;
   /// Frees all that libzmq holds for the connection.

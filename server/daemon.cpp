@@ -29,8 +29,6 @@ constexpr auto kRetryInterval = 5ms;
 constexpr auto kGlanceInterval = 1ms;
 /// While it spins, it offers its core to other threads this often.
 constexpr auto kYieldInterval = 10us;
-/// How far a subscriber may fall behind, in messages.
-constexpr int kSubscriberQueue = 256;
 /// A pipeline's source and sink take six, and libzmq's default allows 1,023.
 constexpr int kMostZmqSockets = 16384;
 
@@ -68,7 +66,7 @@ class Daemon::Parts {
     // With few cores, spinning takes time from those who do the work.
     spin_ = SpinPolicy(backends.gpu && usable_cores() >= 4);
     engine_ = std::make_unique<Engine>(std::move(backends), config_.limits, host_memory_, waker_);
-    publisher_ = std::make_unique<Broadcaster>("listen.publish", kSubscriberQueue, services_);
+    publisher_ = std::make_unique<Publisher>(services_);
     host_ = std::make_unique<StreamHost>(config_.engine.backend, *engine_, *publisher_, statistics_);
     start_pipelines();
     listen();
@@ -271,7 +269,7 @@ class Daemon::Parts {
   const SocketServices services_{zmq_, loop_, statistics_, within_descriptors(config_.limits),
                                  config_.security.socket_mode};
   Authenticator authenticator_{zmq_, loop_, config_.security, statistics_};
-  std::unique_ptr<Broadcaster> publisher_;
+  std::unique_ptr<Publisher> publisher_;
   std::unique_ptr<StreamHost> host_;
   std::vector<std::unique_ptr<Transport>> transports_;
   std::unique_ptr<Reloader> reloader_;

@@ -71,8 +71,9 @@ class StreamHost::Hosted final : public StreamListener {
     const TimePoint now = Clock::now();
     info.latency_ns.total = nanoseconds_between(loaded, now);
     if (settings.reply) sender_->on_result(info, loaded, std::move(rows));
-    // A copy, since a loan would let a slow subscriber hold up the stream. Only this thread reuses the bytes.
-    if (!bytes.empty() && has_subscriber()) publish(wire::encode_result(snapshot_.name, info), bytes);
+    // The loan may be back already, but only this thread reuses the bytes.
+    if (!bytes.empty() && has_subscriber())
+      host_.publisher_.publish(topic_, wire::encode_result(snapshot_.name, info), bytes);
     drop_unread_taps();
     for (const auto& tap : taps_) tap->offer(info, position);
 
@@ -88,7 +89,7 @@ class StreamHost::Hosted final : public StreamListener {
 
   void on_events(const Events& events) override {
     if (stream_.settings().reply) sender_->on_events(events);
-    if (has_subscriber()) publish(wire::encode_events(snapshot_.name, events), {});
+    if (has_subscriber()) host_.publisher_.publish(topic_, wire::encode_events(snapshot_.name, events));
     for (const auto& tap : taps_) tap->offer(events);
     statistics_.counts.events += events.events.size();
     statistics_.counts.omitted_events += events.omitted;
@@ -103,7 +104,7 @@ class StreamHost::Hosted final : public StreamListener {
                    snapshot_.pipeline, snapshot_.name, gap.sample_index, dropped);
     }
     sender_->on_gap(gap);
-    if (has_subscriber()) publish(wire::encode_gap(snapshot_.name, gap), {});
+    if (has_subscriber()) host_.publisher_.publish(topic_, wire::encode_gap(snapshot_.name, gap));
   }
 
   void on_ack(std::uint64_t bytes) override { sender_->on_ack(bytes); }
@@ -120,14 +121,7 @@ class StreamHost::Hosted final : public StreamListener {
   [[nodiscard]] bool congested() const override { return sender_->congested(); }
 
  private:
-  bool has_subscriber() { return !topic_.empty() && host_.publisher_.has_listener(topic_); }
-
-  void publish(const std::string& header, std::span<const std::byte> rows) {
-    zmq::socket_t& socket = host_.publisher_.socket();
-    send_frame(socket, zmq::message_t(topic_), true);
-    send_frame(socket, zmq::message_t(header), !rows.empty());
-    if (!rows.empty()) send_frame(socket, zmq::message_t(rows.data(), rows.size()), false);
-  }
+  bool has_subscriber() { return !topic_.empty() && host_.publisher_.has_subscriber(topic_); }
 
   void drop_unread_taps() {
     std::erase_if(taps_, [](const auto& tap) { return tap.use_count() == 1; });
@@ -161,7 +155,7 @@ class StreamHost::Hosted final : public StreamListener {
   bool opened_ = false;
 };
 
-StreamHost::StreamHost(BackendChoice backend, Engine& engine, Broadcaster& publisher, Statistics& statistics)
+StreamHost::StreamHost(BackendChoice backend, Engine& engine, Publisher& publisher, Statistics& statistics)
     : backend_(backend), engine_(engine), publisher_(publisher), statistics_(statistics) {}
 
 void StreamHost::set_pipelines(PipelineConfigs pipelines) {

@@ -7,7 +7,7 @@
 #include "config/daemon_config.hpp"
 #include "pipeline/engine.hpp"
 #include "protocol/wire.hpp"
-#include "server/broadcaster.hpp"
+#include "server/publisher.hpp"
 #include "server/snapshot.hpp"
 
 namespace fftd::server {
@@ -22,7 +22,7 @@ constexpr Names<3> names_of(TransportKind) { return {"zeromq", "shared_memory", 
 class StreamHost {
  public:
   /// `backend` serves the streams that name none.
-  StreamHost(BackendChoice backend, Engine& engine, Broadcaster& publisher, Statistics& statistics);
+  StreamHost(BackendChoice backend, Engine& engine, Publisher& publisher, Statistics& statistics);
 
   /// For streams that open from now on.
   void set_pipelines(PipelineConfigs pipelines);
@@ -55,7 +55,7 @@ class StreamHost {
   const BackendChoice backend_;
   PipelineConfigs pipelines_;
   Engine& engine_;
-  Broadcaster& publisher_;
+  Publisher& publisher_;
   Statistics& statistics_;
   /// In the order they were opened. Their streams own them.
   std::vector<Hosted*> hosted_;

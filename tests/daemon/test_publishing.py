@@ -88,3 +88,21 @@ def test_a_slow_subscriber_sees_holes_and_holds_up_nobody(connect, small_daemon,
     eventually(saw_a_hole)
     assert seen == sorted(set(seen))
     assert stream.close().totals["rows_out"] == stream.sent // 8 - 255
+
+
+def test_a_subscriber_that_stalls_on_large_rows_is_cut_and_the_others_miss_nothing(
+    connect, small_daemon, subscribe
+):
+    def cut():
+        return small_daemon.metric("fftd_refused_peers_total", reason="unread")
+
+    subscribe("adhoc/large/", **SLOW_READER)
+    healthy, cut_before = published(subscribe("adhoc/large/")), cut()
+    stream = connect(small_daemon).open("large", format="ci8", size=2**17, hop=1, reply=False, publish=True)
+    stream.write(bytes(2 * (2**17 - 1)))
+    # Each row is a MiB, and these are as much as limits.memory.
+    for seq in range(128):
+        stream.write(bytes(2))
+        assert next(healthy)["seq"] == seq
+    stream.close()
+    assert cut() == cut_before + 1
