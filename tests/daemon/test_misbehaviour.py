@@ -182,7 +182,7 @@ ALIASES = "".join(f"  a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}, *a{n}]\n" for n 
         (None, "at most 1MiB"),
         ("pipelines: " + "[" * 500_000, "bad YAML"),
         ("pipelines: " + "{a: " * 200_000, "bad YAML"),
-        (f"pipelines:\n  a0: &a0 {{}}\n{ALIASES}", "no mapping"),
+        (f"pipelines:\n  a0: &a0 {{}}\n{ALIASES}", "a1 is a list"),
         ("security: {token_file: /dev/zero}", "cannot be read"),
     ],
     ids=["endless", "lists", "mappings", "aliases", "endless token"],
