@@ -6,6 +6,7 @@ FFTD_DAEMON_WRAPPER  a command to run each daemon under: `compute-sanitizer --er
 """
 
 import os
+import signal
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,6 +16,13 @@ import pytest
 pytest.register_assert_rewrite("launcher", "reference", "wire")
 
 from launcher import ROOT, Daemon, StartError  # noqa: E402
+
+
+def pytest_configure():
+    """`&` and nohup ignore these signals, and fftctl would inherit that. A handler is not inherited."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="session")
