@@ -14,6 +14,7 @@ add_library(fftd_pipeline STATIC
   framer.cpp
   intake.cpp
   planner.cpp
+  result_writer.cpp
   row_ring.cpp
   scheduler.cpp
   stream.cpp

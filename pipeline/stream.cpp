@@ -7,13 +7,6 @@
 #include "pipeline/stream_layout.hpp"
 
 namespace fftd {
-namespace {
-
-std::optional<std::int64_t> nanoseconds_of(const std::optional<Interval>& stage) {
-  return stage ? std::optional(nanoseconds_between(stage->begin, stage->end)) : std::nullopt;
-}
-
-}  // namespace
 
 Stream::Stream(const StreamOptions& options, Backend& backend, const StreamServices& services)
     : settings_(options.settings),
@@ -104,11 +97,11 @@ void Stream::fail(const Error& error, TimePoint now) {
 Totals Stream::totals() const {
   const std::uint64_t samples_in = framer_.samples_in();
   return {.samples_in = samples_in,
-          .samples_unused = failure_ ? samples_in - samples_in_rows_ : framer_.samples_unused(),
+          .samples_unused = failure_ ? samples_in - results_.samples_in_rows() : framer_.samples_unused(),
           .samples_dropped = samples_dropped_,
-          .rows_out = rows_out_,
+          .rows_out = results_.rows_out(),
           .trailing_bytes = received_bytes_ % transform_.sample_bytes(),
-          .samples_clipped = samples_clipped_};
+          .samples_clipped = results_.samples_clipped()};
 }
 
 std::uint64_t Stream::samples_kept() const {
@@ -213,7 +206,7 @@ bool Stream::deliver() {
     }
     const Work& work = std::get<Work>(outbox_.front());
     if (!work.done) break;
-    if (!failure_) deliver_rows(work);
+    if (!failure_) results_.write(work, plan(), *row_ring_, *listener_);
   }
   if (listener_->congested()) return delivered;
   delivered |= acknowledge();
@@ -244,58 +237,6 @@ bool Stream::acknowledge() {
   acknowledged_bytes_ = consumed;
   listener_->on_ack(consumed);
   return true;
-}
-
-/// One result for each stretch of rows that have the same count of good frames and follow one time stamp.
-void Stream::deliver_rows(const Work& work) {
-  const Cut& cut = work.cut;
-  const std::uint32_t rows = cut.span.rows;
-  samples_clipped_ += work.job.clipped;
-  if (rows == 0) return;
-  const std::uint64_t spanned = cut.span.frames == 0 ? cut.span.carried : transform_.average;
-  const std::vector<std::uint64_t>& good = work.job.good_frames;
-
-  ResultInfo info = describe_rows(transform_, cut.tuning, work.job.band);
-  info.row_step = transform_.hop * (transform_.average == kAverageAll ? spanned : transform_.average);
-  info.latency_ns = {.queue = std::max<std::int64_t>(nanoseconds_between(cut.loaded, work.submitted), 0),
-                     .h2d = nanoseconds_of(work.times.h2d),
-                     .compute = nanoseconds_of(work.times.compute),
-                     .d2h = nanoseconds_of(work.times.d2h)};
-  Cut::Restamp stamp{0, cut.time_ns};
-  auto next_stamp = cut.restamps.begin();
-  for (std::uint32_t first = 0; first < rows; first += info.rows) {
-    if (next_stamp != cut.restamps.end() && next_stamp->row == first) stamp = *next_stamp++;
-    const std::uint32_t stamp_end = next_stamp != cut.restamps.end() ? next_stamp->row : rows;
-    std::uint32_t end = good.empty() ? stamp_end : first + 1;
-    while (end < stamp_end && good[end] == good[first]) ++end;
-
-    info.seq = results_out_++;
-    info.rows = end - first;
-    info.sample_index = cut.sample_index + first * info.row_step;
-    info.time_ns = time_after(stamp.time_ns, (first - stamp.row) * info.row_step, cut.tuning.sample_rate);
-    info.averaged = good.empty() ? spanned : good[first];
-    info.nonfinite = (spanned - info.averaged) * info.rows;
-    info.clipped = samples_clipped_ - std::exchange(clipped_reported_, samples_clipped_);
-    rows_out_ += info.rows;
-    listener_->on_result(info, cut.loaded,
-                         row_ring_->lend(info.rows * transform_.row_bytes(work.job.band.count)));
-    if (!work.job.peaks.empty()) deliver_events(work.job, info, first);
-  }
-  samples_in_rows_ = cut.samples_in_rows;
-}
-
-void Stream::deliver_events(const Job& job, const ResultInfo& info, std::uint32_t first_row) {
-  // With these, a message stays within the largest header.
-  constexpr std::size_t kMostInOneMessage = 256;
-  const std::uint32_t end_row = first_row + info.rows;
-  Events message;
-  for (auto peak = std::ranges::lower_bound(job.peaks, first_row, {}, &Peak::row);
-       peak != job.peaks.end() && peak->row < end_row; ++peak) {
-    if (message.events.size() == kMostInOneMessage) listener_->on_events(std::exchange(message, {}));
-    message.events.push_back(plan().events->describe(*peak, info, peak->row - first_row));
-  }
-  if (end_row == job.span.rows) message.omitted = job.omitted_peaks;
-  if (!message.events.empty() || message.omitted > 0) listener_->on_events(message);
 }
 
 bool Stream::can_be_destroyed() {

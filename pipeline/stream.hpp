@@ -8,34 +8,9 @@
 #include "pipeline/framer.hpp"
 #include "pipeline/intake.hpp"
 #include "pipeline/planner.hpp"
-#include "pipeline/row_ring.hpp"
+#include "pipeline/result_writer.hpp"
 
 namespace fftd {
-
-class Stream;
-
-/// Where a stream's output goes. A stream ends with `on_open_failed` or `on_closed`, and calls nothing after.
-class StreamListener {
- public:
-  StreamListener() = default;
-  StreamListener(const StreamListener&) = delete;
-  StreamListener& operator=(const StreamListener&) = delete;
-  virtual ~StreamListener() = default;
-
-  virtual void on_opened(const StreamResources& resources) = 0;
-  virtual void on_open_failed(const Error& error) = 0;
-  /// The listener sets `latency_ns.total`, counting from `loaded`, as it hands the rows on.
-  virtual void on_result(ResultInfo& info, TimePoint loaded, RowLoan rows) = 0;
-  /// Follows the result whose rows it concerns. A transport that carries bare rows has no use for it.
-  virtual void on_events(const Events&) {}
-  virtual void on_gap(const Gap& gap) = 0;
-  virtual void on_ack(std::uint64_t bytes) = 0;
-  /// Comes before an `on_closed` whose reason is `failed`.
-  virtual void on_failure(const Error& error) = 0;
-  virtual void on_closed(const Closed& closed) = 0;
-  /// While this holds, the stream keeps its output back.
-  [[nodiscard]] virtual bool congested() const = 0;
-};
 
 struct StreamOptions {
   Settings settings;
@@ -52,15 +27,6 @@ struct Block {
   std::shared_ptr<const void> owner;
   Labels labels;
   TimePoint loaded;
-};
-
-/// A job with what its stream needs to turn it into results.
-struct Work {
-  Job job;
-  Cut cut;
-  TimePoint submitted;
-  StageTimes times;
-  bool done = false;
 };
 
 /// What every stream of an engine shares.
@@ -133,8 +99,6 @@ class Stream {
   void lose(std::uint64_t bytes, GapReason reason, TimePoint now);
   void shed(TimePoint now);
   bool try_to_open();
-  void deliver_rows(const Work& work);
-  void deliver_events(const Job& job, const ResultInfo& info, std::uint32_t first_row);
   bool queue_gaps();
   bool acknowledge();
   [[nodiscard]] std::uint64_t needed_byte() const;
@@ -157,18 +121,14 @@ class Stream {
 
   Framer framer_;
   Intake intake_;
+  ResultWriter results_;
   /// Output in the order it must leave, whatever order the back end finishes it in.
   std::deque<std::variant<Work, Gap>> outbox_;
 
   std::uint64_t received_bytes_ = 0;
   std::uint64_t newest_block_position_ = 0;
   std::uint64_t acknowledged_bytes_ = 0;
-  std::uint64_t results_out_ = 0;
-  std::uint64_t rows_out_ = 0;
-  std::uint64_t samples_in_rows_ = 0;
   std::uint64_t samples_dropped_ = 0;
-  std::uint64_t samples_clipped_ = 0;
-  std::uint64_t clipped_reported_ = 0;
   std::optional<CloseReason> close_reason_;
   std::optional<Error> failure_;
   bool closed_ = false;
