@@ -22,8 +22,7 @@ zmq::message_t copy_behind(std::string_view header, RowLoan rows) {
   bytes.reserve(header.size() + rows.bytes.size());
   bytes.append(header).append(reinterpret_cast<const char*>(rows.bytes.data()), rows.bytes.size());
   copy->rows = std::move(rows);
-  return {bytes.data(), bytes.size(), [](void*, void* sent) { delete static_cast<Copy*>(sent); },
-          copy.release()};
+  return hand_to_zmq(std::move(copy));
 }
 
 void attach(zmq::socket_t& socket, const BareSocketConfig& config, std::string_view name,

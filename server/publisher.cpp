@@ -6,6 +6,20 @@ namespace {
 /// How far a subscriber may fall behind, in messages.
 constexpr int kSubscriberQueue = 256;
 
+/// Adds its size to a count for as long as it lives.
+struct CountedCopy {
+  CountedCopy(std::span<const std::byte> rows, std::shared_ptr<std::atomic<std::uint64_t>> total)
+      : bytes(rows.begin(), rows.end()), count(std::move(total)) {
+    *count += bytes.size();
+  }
+  CountedCopy(const CountedCopy&) = delete;
+  CountedCopy& operator=(const CountedCopy&) = delete;
+  ~CountedCopy() { *count -= bytes.size(); }
+
+  std::vector<std::byte> bytes;
+  const std::shared_ptr<std::atomic<std::uint64_t>> count;
+};
+
 }  // namespace
 
 Publisher::Publisher(const SocketServices& services)
@@ -18,7 +32,8 @@ void Publisher::publish(const std::string& topic, const std::string& header,
   if (!rows.empty() && *waiting_bytes_ > 4 * lag_bytes_) return;
   send_frame(socket(), zmq::message_t(topic), true);
   send_frame(socket(), zmq::message_t(header), !rows.empty());
-  if (!rows.empty()) send_frame(socket(), copy_of(rows), false);
+  if (!rows.empty())
+    send_frame(socket(), hand_to_zmq(std::make_unique<CountedCopy>(rows, waiting_bytes_)), false);
 }
 
 /// libzmq bounds a queue in messages, however large, and frees one only with its connection.
@@ -38,21 +53,6 @@ void Publisher::cut_laggards(std::uint64_t offered_bytes) {
       subscribers.cut(laggard, PeerFault::unread, "fell too far behind for limits.memory");
   }
   offered_since_listing_ += offered_bytes;
-}
-
-zmq::message_t Publisher::copy_of(std::span<const std::byte> rows) const {
-  struct Copy {
-    std::vector<std::byte> bytes;
-    std::shared_ptr<std::atomic<std::uint64_t>> waiting_bytes;
-  };
-  const auto free_copy = [](void*, void* sent) {
-    const std::unique_ptr<Copy> freed(static_cast<Copy*>(sent));
-    *freed->waiting_bytes -= freed->bytes.size();
-  };
-  auto copy = std::make_unique<Copy>(Copy{{rows.begin(), rows.end()}, waiting_bytes_});
-  *waiting_bytes_ += rows.size();
-  std::byte* bytes = copy->bytes.data();
-  return {bytes, rows.size(), free_copy, copy.release()};
 }
 
 }  // namespace fftd::server

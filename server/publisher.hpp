@@ -20,7 +20,6 @@ class Publisher {
 
  private:
   void cut_laggards(std::uint64_t offered_bytes);
-  [[nodiscard]] zmq::message_t copy_of(std::span<const std::byte> rows) const;
 
   Broadcaster broadcaster_;
   /// Once this much waits, a subscriber must catch up before as much again is offered.

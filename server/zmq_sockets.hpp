@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <vector>
 #include <zmq.hpp>
@@ -23,6 +24,14 @@ bool try_receive(zmq::socket_t& socket, std::vector<zmq::message_t>& frames);
 
 /// Never waits. False if the socket has no room or no peer for it, and errno then says which.
 bool send_frame(zmq::socket_t& socket, zmq::message_t frame, bool more);
+
+/// A frame that sends `owner->bytes` from where they lie, and destroys the owner once they have left.
+template <class Owner>
+zmq::message_t hand_to_zmq(std::unique_ptr<Owner> owner) {
+  auto& bytes = owner->bytes;
+  return {bytes.data(), bytes.size(), [](void*, void* sent) { delete static_cast<Owner*>(sent); },
+          owner.release()};
+}
 
 /// A frame that sends the rows from where they lie, and gives them back once they have left.
 zmq::message_t lend_to_zmq(RowLoan rows);
