@@ -11,6 +11,7 @@
 #include <atomic>
 #include <csignal>
 #include <fstream>
+#include <random>
 #include <thread>
 
 #include "server/embedded_daemon.hpp"
@@ -413,13 +414,68 @@ TEST_P(Reconnects, AWriterThatNeverFillsItsWindowStillMoves) {
   Stream stream = exchange.open(client);
   daemon_.reset();
   daemon_.emplace(config_);
-  while (exchange.results.empty() && exchange.sent < exchange.bytes.size()) {
-    stream.write(exchange.next(64 * kSample));
+  stream.write(exchange.next(256 * kSample));
+  while (exchange.results.empty() && exchange.sent < stream.info().window_bytes / 2) {
+    stream.write(exchange.next(kSample));
     std::this_thread::sleep_for(5ms);
   }
   EXPECT_FALSE(exchange.results.empty());
   stream.write(exchange.next());
   exchange.expect_whole(stream.close());
+}
+
+TEST_P(Reconnects, KillsAmongRandomBlocksAndBreaksChangeNothing) {
+  replace_with_process();
+  const auto history = [&](bool kills) {
+    Client client(endpoint_, kPatient);
+    std::array<std::string, 3> rows;
+    std::array<std::string, 3> gaps;
+    std::vector<Stream> streams;
+    for (const char* hop : {"10", "64", "700"}) {
+      const auto on_result = [&text = rows.at(streams.size())](const Result& result) {
+        for (std::uint64_t row = 0; row < result.rows; ++row) {
+          const std::uint64_t later = row * result.row_step;
+          text += fmt::format("{} {} {} {}\n", result.sample_index + later, result.averaged,
+                              result.frequency(0), result.time_ns ? *result.time_ns + later : 0);
+        }
+      };
+      const auto on_gap = [&text = gaps.at(streams.size())](const Gap& gap) {
+        text += fmt::format("{} {}+{}\n", name_of(gap.reason), gap.sample_index, gap.samples);
+      };
+      const SettingValues settings = {
+          {"size", "64"}, {"hop", hop}, {"output", "power"}, {"average", "3"}, {"sample_rate", "1e9"}};
+      streams.push_back(client.open({.settings = settings}, {on_result, on_gap}));
+    }
+    std::mt19937 random(GTEST_FLAG_GET(random_seed));
+    for (std::uint64_t step = 0, index = 0; step < 80; ++step) {
+      const std::array<Labels, 4> breaks{{{.sample_index = index + 9},
+                                          {.sample_index = 0, .time_ns = 1'000'000 * step},
+                                          {.sample_index = index / 2},
+                                          {.center_frequency = step}}};
+      const Labels labels = random() % 2 == 0 ? breaks.at(random() % breaks.size()) : Labels{};
+      const std::vector<std::byte> block(8 * (1 + random() % 500));
+      const std::size_t cut = random() % block.size();
+      index = labels.sample_index.value_or(index) + block.size() / 8;
+      for (Stream& stream : streams) stream.write(std::span(block).first(cut), labels);
+      if (kills && step % 20 == 10) {
+        process_.reset();
+        process_.emplace(config_, folder_ / "fftd.yaml");
+      }
+      // A round trip, so that results are in and the streams have moved.
+      if (random() % 4 == 0) client.open({.settings = kOverlapping}, {}).close();
+      for (Stream& stream : streams) stream.write(std::span(block).subspan(cut));
+    }
+    std::string text;
+    for (std::size_t each = 0; each < streams.size(); ++each) {
+      const Totals totals = streams[each].close().totals;
+      EXPECT_GT(totals.rows_out, 0);
+      text += fmt::format("{}{}{} {} {} {}\n", rows.at(each), gaps.at(each), totals.samples_in,
+                          totals.samples_unused, totals.samples_dropped, totals.rows_out);
+    }
+    return text;
+  };
+  const std::string undisturbed = history(false);
+  EXPECT_EQ(history(true), undisturbed);
 }
 
 TEST_P(Reconnects, WhatWasTooMuchToKeepIsAnExactGap) {
