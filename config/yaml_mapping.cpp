@@ -5,6 +5,7 @@
 #include <yaml-cpp/eventhandler.h>
 
 #include <algorithm>
+#include <cctype>
 #include <set>
 #include <sstream>
 
@@ -133,7 +134,11 @@ std::vector<YamlEntry> YamlEntry::items() const {
 std::string YamlEntry::text() const {
   if (is_null()) return {};
   if (!value_.IsScalar()) refuse(fmt::format("{} is a list or a mapping; expected a single value", key_));
-  return value_.Scalar();
+  const std::string& text = value_.Scalar();
+  // Nobody would see why a key with a stray CR matches nothing, and `--check` could not print it.
+  if (std::ranges::any_of(text, [](unsigned char letter) { return std::iscntrl(letter) != 0; }))
+    refuse(Expected("no control characters").complaint(key_, text));
+  return text;
 }
 
 void YamlEntry::refuse(const std::string& message) const {

@@ -137,6 +137,11 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(check, content):
         ("pipelines: &loop [*loop]", 1, ["pipelines"]),
         ("engine: {}\n---\nlimits: {}", 3, ["document"]),
         (",", 1, []),
+        (
+            "pipelines:\n  a:\n    source: {socket: sub, key: ch1\r, bind: 'ipc://a'}",
+            3,
+            ["ch1\\x0d", "control"],
+        ),
     ],
 )
 def test_a_mistake_is_refused_with_its_line(check, content, line, words):
