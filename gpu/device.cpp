@@ -115,13 +115,13 @@ PinnedMemory Device::pin(std::span<std::byte> memory) {
   const std::string action = fmt::format("pin {} of host memory", format_bytes(memory.size()));
   check(cudaHostRegister(memory.data(), memory.size(), cudaHostRegisterMapped | cudaHostRegisterPortable),
         action);
-  const PinnedMemory registered(memory.data(), [this](std::byte* start) {
+  PinnedMemory registered(memory.data(), [this](std::byte* start) {
     const auto freeing = setting_up();
     Destroyer<cudaHostUnregister>()(start);
   });
   void* address = nullptr;
   check(cudaHostGetDevicePointer(&address, memory.data(), 0), action);
-  return {registered, static_cast<std::byte*>(address)};
+  return {std::move(registered), static_cast<std::byte*>(address)};
 }
 
 }  // namespace fftd::gpu

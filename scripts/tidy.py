@@ -27,6 +27,10 @@ def cuda_flags(nvcc_command: str) -> list[str]:
     """Clang does not know nvcc's options, so it gets the include paths and definitions alone."""
     words = shlex.split(nvcc_command)
     kept = [word for word in words if word.startswith(("-I", "-D"))]
+    kept += [
+        "-isystem",
+        str(Path(words[0]).parent.parent / "include" / "cccl"),
+    ]  # CUB, which nvcc finds unasked
     return ["-xcuda", "--cuda-host-only", "-std=c++20", "-Wno-unknown-cuda-version", f"-I{ROOT}", *kept]
 
 

@@ -206,7 +206,7 @@ std::vector<double> time_launches(cudaGraphExec_t graph, cudaStream_t stream, Se
     check(cudaStreamSynchronize(stream));
     times.push_back(1e6 * Seconds(Clock::now() - start).count());
   }
-  std::sort(times.begin(), times.end());
+  std::ranges::sort(times);
   return times;
 }
 

@@ -67,6 +67,11 @@ std::vector<Outcome> select_cases(const std::vector<std::string>& wanted) {
 
 std::string reason_to_skip(Needs needs, const Rig& rig) {
   if (needs == Needs::nothing) return {};
+  if (needs == Needs::patience) {
+    return rig.has_gpu() || !rig.options().only.empty()
+               ? ""
+               : "they are slow on a CPU, and --only does not name them";
+  }
   if (needs == Needs::gnuradio) return rig.options().gnuradio.empty() ? "--gnuradio is not given" : "";
   if (!rig.has_gpu()) return rig.why_no_gpu();
   if (needs == Needs::cupy && rig.options().cupy.empty()) return "--cupy is not given";

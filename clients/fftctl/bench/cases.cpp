@@ -335,24 +335,24 @@ std::vector<Case> make_cases() {
       {"shm-complex-single", "complex rows, as fast as they go", rate(kSingle), nothing, 1.5},
       {"shm-complex-double", "the same in double precision", rate(kDouble), nothing, 1.5},
       {"shm-averaged", "hann, overlap 0.5, psd, average 64", rate(kAveraged), nothing, 1.5},
-      {"shm-filter-bank", "16 hann taps, power, average 64", rate(kFilterBank), nothing, 2},
+      {"shm-filter-bank", "16 hann taps, power, average 64", rate(kFilterBank), patience, 2},
       {"shm-events", "hann, power, average 16, events alone", rate(kEvents), nothing, 1.5},
-      {"light-stream", "1,000 blocks a second beside a saturating stream", light_beside_heavy, nothing, 2,
+      {"light-stream", "1,000 blocks a second beside a saturating stream", light_beside_heavy, patience, 2,
        true},
       {"overlap", "how much of each stage runs beside another, by CUDA events", overlap, gpu, 2, true},
-      {"watching", "what the live page costs a stream", watching, nothing, 7, true},
-      {"load-curve", "latency against offered load", latency_against_load, nothing, 4, true},
-      {"size-sweep", "sizes from 256 to 2^22", size_sweep, nothing, 8, true},
+      {"watching", "what the live page costs a stream", watching, patience, 7, true},
+      {"load-curve", "latency against offered load", latency_against_load, patience, 4, true},
+      {"size-sweep", "sizes from 256 to 2^22", size_sweep, patience, 8, true},
       {"floor-router-complex", "a ROUTER that copies a block and sends 512 KiB back",
        over_tcp(to_floor, complex), nothing, 6},
       {"tcp-complex", "complex rows for 1, 4 and 8 clients", over_tcp(to_daemon, complex), nothing, 6},
-      {"floor-router-averaged", "the ROUTER with 64 bytes back", over_tcp(to_floor, averaged), nothing, 5},
-      {"tcp-averaged", "averaged rows for 1, 4 and 8 clients", over_tcp(to_daemon, averaged), nothing, 5},
-      {"floor-router-small", "the ROUTER with 64 KiB blocks", over_tcp(to_floor, small)},
-      {"tcp-small", "64 streams of size 1,024 in 64 KiB blocks", over_tcp(to_daemon, small)},
-      {"long-run", "memory under load over shared memory and TCP", long_run, nothing, 4, true},
+      {"floor-router-averaged", "the ROUTER with 64 bytes back", over_tcp(to_floor, averaged), patience, 5},
+      {"tcp-averaged", "averaged rows for 1, 4 and 8 clients", over_tcp(to_daemon, averaged), patience, 5},
+      {"floor-router-small", "the ROUTER with 64 KiB blocks", over_tcp(to_floor, small), patience},
+      {"tcp-small", "64 streams of size 1,024 in 64 KiB blocks", over_tcp(to_daemon, small), patience},
+      {"long-run", "memory under load over shared memory and TCP", long_run, patience, 4, true},
       {"tcp-curve", "tcp-complex, encrypted with CURVE",
-       over_tcp(to_daemon, {.workload = kSingle, .curve = true}), nothing, 3, true},
+       over_tcp(to_daemon, {.workload = kSingle, .curve = true}), patience, 3, true},
       {"buffers", "3, 2 and 1 buffers", buffer_counts, gpu, 5, true},
       {"multiprocessors", "shm-averaged on 32 multiprocessors",
        rate(kAveraged, {.engine = "multiprocessors: 32"}), gpu, 3},
@@ -374,8 +374,8 @@ std::vector<Case> make_cases() {
 }  // namespace
 
 const std::vector<Case>& all_cases() {
-  static const std::vector<Case> kCases = make_cases();
-  return kCases;
+  static const std::vector<Case> cases = make_cases();
+  return cases;
 }
 
 }  // namespace fftd::fftctl::bench

@@ -10,7 +10,8 @@ namespace fftd::fftctl::bench {
 
 class Rig;
 
-enum class Needs : std::uint8_t { nothing, gpu, gpu_floors, gnuradio, cupy };
+/// A case that needs `patience` is so slow on a small CPU that it runs there only when it is named.
+enum class Needs : std::uint8_t { nothing, patience, gpu, gpu_floors, gnuradio, cupy };
 
 struct Case {
   std::string name;

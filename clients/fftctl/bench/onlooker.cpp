@@ -45,8 +45,8 @@ double percent_beside_others(std::string_view stage, const std::vector<Stretch>&
 
 }  // namespace
 
-Onlooker::Onlooker(const std::string& monitor)
-    : monitor_(monitor), looking_(std::async(std::launch::async, &Onlooker::look, this)) {}
+Onlooker::Onlooker(std::string monitor)
+    : monitor_(std::move(monitor)), looking_(std::async(std::launch::async, &Onlooker::look, this)) {}
 
 void Onlooker::look() {
   const std::uint64_t stream = ask(monitor_, "streams").at("streams").at(0).at("id");

@@ -11,7 +11,7 @@ namespace fftd::fftctl::bench {
 /// Makes the requests of a live page that shows the daemon's one stream, from another thread.
 class Onlooker {
  public:
-  explicit Onlooker(const std::string& monitor);
+  explicit Onlooker(std::string monitor);
   Onlooker(const Onlooker&) = delete;
   Onlooker& operator=(const Onlooker&) = delete;
   ~Onlooker() { stop_ = true; }

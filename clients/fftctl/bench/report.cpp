@@ -71,11 +71,12 @@ std::string target_table(const std::vector<Verdict>& verdicts) {
   for (const auto& [target, measured, floor, ratio, met] : verdicts) {
     const std::string limit = target->floor.empty() ? with_unit(target->figure, target->limit)
                                                     : fmt::format("{:.2f}", target->limit);
+    const char* const bound = target->bound == Bound::at_most ? "≤ " : "≥ ";
     const char* const answer = met.value_or(false) ? "yes" : "NO";
     text += fmt::format(kLine, target->label, with_unit(target->figure, measured),
                         floor ? with_unit(target->figure, *floor) : "-",
-                        ratio ? fmt::format("{:.2f}", *ratio) : "-",
-                        (target->bound == Bound::at_most ? "≤ " : "≥ ") + limit, met ? answer : "-");
+                        ratio ? fmt::format("{:.2f}", *ratio) : "-", met ? bound + limit : "-",
+                        met ? answer : "-");
   }
   return text;
 }

@@ -4,7 +4,7 @@ namespace fftd::fftctl::bench {
 
 const std::vector<Target>& all_targets() {
   using enum Bound;
-  static const std::vector<Target> kTargets{
+  static const std::vector<Target> targets{
       {"shm round trip p50, single", "shm-latency-single", "p50_us", "floor-latency-single", at_most, 1.25},
       {"shm round trip p50, double", "shm-latency-double", "p50_us", "floor-latency-double", at_most, 1.25},
       {"shm round trip p99, single", "shm-latency-single", "p99_us", "floor-latency-single", at_most, 2},
@@ -39,7 +39,7 @@ const std::vector<Target>& all_targets() {
       {"idle on the CPU, share of a core", "idle-cpu", "core_percent", "", at_most, 1, true},
       {"idle on the CPU, resident", "idle-cpu", "resident_mib", "", at_most, 100, true},
   };
-  return kTargets;
+  return targets;
 }
 
 }  // namespace fftd::fftctl::bench
