@@ -22,7 +22,9 @@ def draw(report: dict[str, Any]) -> Any:
         latency.axhline(floor["p50_us"], color="grey", linestyle="--", label="latency floor")
     latency.axvline(curve["figures"]["capacity_gsps"], color="grey", linestyle=":", label="unpaced rate")
     latency.set(yscale="log", ylabel="round trip from scheduled send (µs)")
-    latency.set_title(f"64K ci24 blocks over shared memory\n{report['device']}", fontsize=11, parse_math=False)
+    latency.set_title(
+        f"64K ci24 blocks over shared memory\n{report['device']}", fontsize=11, parse_math=False
+    )
     latency.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     latency.yaxis.set_major_formatter("{x:,.0f}")
     latency.yaxis.set_minor_formatter(NullFormatter())
@@ -30,7 +32,9 @@ def draw(report: dict[str, Any]) -> Any:
 
     dropped = [point["dropped_percent"] for point in points]
     drops.plot(offered, dropped, "o-", color="tab:red", clip_on=False)
-    drops.set(xlabel="offered load (GS/s)", ylabel="dropped (%)", xlim=(0, None), ylim=(0, 1.2 * max(1, *dropped)))
+    drops.set(
+        xlabel="offered load (GS/s)", ylabel="dropped (%)", xlim=(0, None), ylim=(0, 1.2 * max(1, *dropped))
+    )
     for axes in (latency, drops):
         axes.grid(alpha=0.3)
     return figure

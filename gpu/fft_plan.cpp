@@ -6,20 +6,20 @@ namespace fftd::gpu {
 
 FftPlan::Handle::Handle() { check(cufftCreate(&value), "start cuFFT"); }
 
-FftPlan::FftPlan(Device& device, const Transform& transform, std::uint32_t frames)
+FftPlan::FftPlan(Device& device, const Transform& transform, std::uint32_t frames, std::uint64_t other_bytes)
     : tables_(device.budget().reserve(std::uint64_t{transform.size} * 2 * transform.real_bytes())) {
   constexpr std::string_view kAction = "plan the transform";
   const bool single = transform.precision == Precision::float32;
   const cudaDataType real = single ? CUDA_R_32F : CUDA_R_64F;
   const cudaDataType complex = single ? CUDA_C_32F : CUDA_C_64F;
   long long size = transform.size;
-  std::size_t work_bytes = 0;
   check(cufftSetAutoAllocation(handle_.value, 0), kAction);
   check(cufftXtMakePlanMany(handle_.value, 1, &size, nullptr, 1, size,
                             transform.format.complex ? complex : real, nullptr, 1, transform.bins(), complex,
-                            static_cast<long long>(frames) * transform.channels, &work_bytes, complex),
+                            static_cast<long long>(frames) * transform.channels, &work_bytes_, complex),
         kAction);
-  work_area_ = device.scratch("cuFFT", work_bytes);
+  device.budget().require_possible(other_bytes + work_bytes_);
+  work_area_ = device.scratch("cuFFT", work_bytes_);
   if (work_area_) check(cufftSetWorkArea(handle_.value, work_area_.get()), kAction);
 }
 

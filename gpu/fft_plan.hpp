@@ -10,7 +10,10 @@ namespace fftd::gpu {
 /// cuFFT's plan for a fixed count of frames. It is made, used and destroyed under `Device::setting_up`.
 class FftPlan {
  public:
-  FftPlan(Device& device, const Transform& transform, std::uint32_t frames);
+  /// Throws `too_large` if its work area could never fit beside `other_bytes`.
+  FftPlan(Device& device, const Transform& transform, std::uint32_t frames, std::uint64_t other_bytes);
+
+  [[nodiscard]] std::size_t work_bytes() const { return work_bytes_; }
 
   /// From the plan's frames to its spectra.
   void execute(const Launch& launch) const;
@@ -27,6 +30,7 @@ class FftPlan {
 
   /// cuFFT allocates its tables by itself, so this is an estimate.
   MemoryBudget::Share tables_;
+  std::size_t work_bytes_ = 0;
   DeviceMemory work_area_;
   Handle handle_;
 };

@@ -16,9 +16,15 @@ constexpr std::uint64_t kMostMappedUnderLoad = 128 * kKiB;
 
 /// A failed batch never posts its sequence, so the driver is asked about one that is this late.
 constexpr auto kSuspiciouslyLate = std::chrono::milliseconds(2);
+/// The card has hung if it finishes nothing in this time, and a microsecond for each sample that it holds.
 constexpr auto kHung = std::chrono::seconds(10);
 
 GpuStreamState& state_of(const Job& job) { return static_cast<GpuStreamState&>(*job.stream); }
+
+std::uint64_t samples_of(const Batch& batch) {
+  const Transform& transform = batch.plan->transform;
+  return std::uint64_t{std::max(batch.frames, 1U)} * transform.size * transform.channels;
+}
 
 /// Three CUDA streams by role, joined by events, so that one slot uploads while a second computes and a third
 /// downloads. A single compute stream keeps running averages in order, and lets plans share scratch.
@@ -50,7 +56,8 @@ class GpuBackend final : public Backend {
 
   std::unique_ptr<StreamState> attach(const Plan& plan, const MirroredRing& samples,
                                       const MirroredRing& rows) override {
-    return std::make_unique<GpuStreamState>(device_, plan, samples, rows, slots());
+    return std::make_unique<GpuStreamState>(device_, static_cast<const GpuPlan&>(plan), samples, rows,
+                                            slots());
   }
 
   [[nodiscard]] std::size_t slots() const override { return slots_.size(); }
@@ -61,6 +68,7 @@ class GpuBackend final : public Backend {
     Slot& slot = slots_[index];
     slot.batch = &batch;
     slot.submitted = Clock::now();
+    samples_in_flight_ += samples_of(batch);
     std::uint64_t most_mapped = batch.alone ? kMostMappedAlone : kMostMappedUnderLoad;
     if (timer_.choose(index, batch, slot.submitted)) most_mapped = 0;
 
@@ -79,12 +87,16 @@ class GpuBackend final : public Backend {
         (slot.downloads.empty() || has_happened(slot.downloaded)) &&
         timer_.collect(index, slot.batch->times)) {
       read_mailbox(slot);
+      samples_in_flight_ -= samples_of(*slot.batch);
+      last_finished_ = Clock::now();
       return true;
     }
-    const Clock::duration waited = Clock::now() - slot.submitted;
+    const Clock::duration waited = Clock::now() - std::max(slot.submitted, last_finished_);
     if (waited < kSuspiciouslyLate) return false;
     check_health();
-    if (waited > kHung) throw Error(ErrorCode::backend_failed, "the card has not finished a batch in 10 s");
+    if (waited > kHung + std::chrono::microseconds(samples_in_flight_)) {
+      throw Error(ErrorCode::backend_failed, "the card has not finished a batch in over 10 s");
+    }
     return false;
   }
 
@@ -217,6 +229,8 @@ class GpuBackend final : public Backend {
   StageTimer timer_;
   std::deque<Slot> slots_;
   std::uint64_t sequence_ = 0;
+  std::uint64_t samples_in_flight_ = 0;
+  TimePoint last_finished_;
 };
 
 }  // namespace

@@ -11,6 +11,9 @@ namespace {
 constexpr std::uint64_t kMostUploaded = 6 * kMiB;
 constexpr std::uint64_t kMostDownloaded = 4 * kMiB;
 constexpr std::uint64_t kMostScratch = 16 * kMiB;
+/// Taps read each sample many times, and detection each level.
+constexpr std::uint64_t kMostSampleReads = 1U << 25U;
+constexpr std::uint64_t kMostLevelReads = 1U << 28U;
 
 std::uint64_t spectrum_bytes(const Transform& transform) {
   return transform.spectrum_values() * 2 * transform.real_bytes();
@@ -57,7 +60,7 @@ DeviceMemory upload_weights(Device& device, const std::vector<double>& weights, 
 }  // namespace
 
 GpuPlan::Graph::Graph(const GpuPlan& plan, std::uint32_t frames)
-    : fft(plan.device_, plan.transform, frames),
+    : fft(plan.device_, plan.transform, frames, plan.least_bytes_),
       captured(capture(plan.launch_of(frames, plan.device_.setup_stream()), fft)) {
   constexpr std::string_view kAction = "prepare a graph";
   std::size_t roots = 1;
@@ -75,6 +78,7 @@ GpuPlan::GpuPlan(Device& device, const Transform& planned, const WindowTable& ta
   limit_batches();
   allocate(table, slots);
   for (std::uint32_t frames = 1; frames <= max_frames; frames *= 2) graphs_.emplace_back(*this, frames);
+  least_bytes_ += graphs_.back().fft.work_bytes();
 }
 
 GpuPlan::~GpuPlan() {
@@ -88,12 +92,14 @@ void GpuPlan::limit_batches() {
   std::uint64_t frames =
       std::min({std::uint64_t{kMostFrames}, scratch_bytes / spectrum_bytes(transform),
                 kMostUploaded / transform.sample_bytes() / transform.hop,
+                kMostSampleReads / transform.frame_samples() / transform.channels,
                 kMostDownloaded * row_frames / std::max<std::uint64_t>(transform.widest_row_bytes(), 1)});
   max_jobs = kMostJobs;
   if (transform.detects()) {
     const std::uint32_t rows = kMostPeaks / transform.detection.max_events;
     max_jobs = std::min(rows / 4, kMostJobs);
-    frames = std::min(frames, (rows - 2 * max_jobs) * row_frames);
+    const std::uint64_t row_reads = pooled_values(transform) * transform.detection.neighbours;
+    frames = std::min({frames, (rows - 2 * max_jobs) * row_frames, kMostLevelReads * row_frames / row_reads});
   }
   max_frames = std::bit_floor(std::max<std::uint64_t>(frames, 1));
 }
@@ -103,14 +109,20 @@ std::uint32_t GpuPlan::most_rows(std::uint32_t frames) const {
   return std::min<std::uint64_t>(frames, frames / transform.average + 2 * max_jobs);
 }
 
+void GpuPlan::require_possible(std::uint64_t more_bytes) {
+  least_bytes_ += more_bytes;
+  device_.budget().require_possible(least_bytes_);
+}
+
 void GpuPlan::allocate(const WindowTable& table, std::size_t slots) {
   const std::uint64_t rows = most_rows(max_frames);
   const std::uint64_t batch_bytes = max_frames * spectrum_bytes(transform);
   const std::uint64_t staging_bytes = rows * transform.widest_row_bytes();
-  device_.budget().require_possible(2 * batch_bytes + slots * staging_bytes + transform.frame_bytes() +
-                                    (table.weights.size() + 2 * transform.size) * transform.real_bytes());
+  require_possible(slots * staging_bytes +
+                   (table.weights.size() + 2 * transform.size) * transform.real_bytes());
 
   const auto scratch = [&](const char* role, bool needed, std::uint64_t bytes) -> const DeviceMemory& {
+    require_possible(needed ? bytes : 0);
     return held_.emplace_back(device_.scratch(role, needed ? bytes : 0));
   };
   memory_ = {

@@ -18,6 +18,8 @@ class GpuPlan final : public Plan {
   void launch(JobTable& table, cudaStream_t cuda_stream) const;
   /// Where a slot's rows wait for the copy to the host.
   [[nodiscard]] std::byte* staging(std::size_t slot) const { return staging_[slot].get(); }
+  /// Of the card's memory, were it the only plan.
+  [[nodiscard]] std::uint64_t least_bytes() const { return least_bytes_; }
 
  private:
   struct Graph {
@@ -33,10 +35,13 @@ class GpuPlan final : public Plan {
 
   void limit_batches();
   [[nodiscard]] std::uint32_t most_rows(std::uint32_t frames) const;
+  /// Throws `too_large` once the plan could never fit.
+  void require_possible(std::uint64_t more_bytes);
   void allocate(const WindowTable& table, std::size_t slots);
   [[nodiscard]] Launch launch_of(std::uint32_t frames, cudaStream_t cuda_stream) const;
 
   Device& device_;
+  std::uint64_t least_bytes_ = 0;
   std::vector<DeviceMemory> held_;
   std::vector<DeviceMemory> staging_;
   PlanMemory memory_;

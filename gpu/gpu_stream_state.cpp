@@ -14,19 +14,20 @@ std::uint64_t history_bytes_for(const Plan& plan, const MirroredRing& samples, s
 
 }  // namespace
 
-GpuStreamState::GpuStreamState(Device& device, const Plan& plan, const MirroredRing& samples,
+GpuStreamState::GpuStreamState(Device& device, const GpuPlan& plan, const MirroredRing& samples,
                                const MirroredRing& rows, std::size_t slots)
     : transform_(plan.transform),
       samples_(samples),
       rows_(rows),
       pinned_samples_(device.pin(samples.both_mappings())),
       pinned_rows_(device.pin(rows.both_mappings())),
-      history_bytes_(history_bytes_for(plan, samples, slots)),
-      history_(device.allocate(history_bytes_)),
-      open_rows_(device.allocate(
-          transform_.average > 1 ? 2 * (transform_.spectrum_values() + 1) * sizeof(double) : 0)) {
-  if (open_rows_)
-    carry_ = {as<double>(open_rows_), as<double>(open_rows_) + transform_.spectrum_values() + 1};
+      history_bytes_(history_bytes_for(plan, samples, slots)) {
+  const std::uint64_t carried_values = transform_.average > 1 ? transform_.spectrum_values() + 1 : 0;
+  const std::uint64_t carry_bytes = 2 * carried_values * sizeof(double);
+  device.budget().require_possible(plan.least_bytes() + history_bytes_ + carry_bytes);
+  history_ = device.allocate(history_bytes_);
+  open_rows_ = device.allocate(carry_bytes);
+  carry_ = {as<double>(open_rows_), as<double>(open_rows_) + carried_values};
 }
 
 JobInput GpuStreamState::mapped_input(const Job& job) const {

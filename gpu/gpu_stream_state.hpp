@@ -1,15 +1,13 @@
 #pragma once
 
-#include "gpu/device.hpp"
-#include "gpu/job_table.hpp"
-#include "pipeline/backend.hpp"
+#include "gpu/gpu_plan.hpp"
 
 namespace fftd::gpu {
 
 /// A stream's pinned rings, its recent samples on the card, and its open row.
 class GpuStreamState final : public StreamState {
  public:
-  GpuStreamState(Device& device, const Plan& plan, const MirroredRing& samples, const MirroredRing& rows,
+  GpuStreamState(Device& device, const GpuPlan& plan, const MirroredRing& samples, const MirroredRing& rows,
                  std::size_t slots);
 
   /// The job's samples and rows where they lie on the host, for kernels that reach across the bus.
@@ -32,12 +30,12 @@ class GpuStreamState final : public StreamState {
 
   /// A ring with room for the input of every job that can be in flight.
   const std::uint64_t history_bytes_;
-  const DeviceMemory history_;
+  DeviceMemory history_;
   /// The end of the last upload, in the stream's run of bytes and in the run of those in the history.
   std::uint64_t uploaded_end_ = 0;
   std::uint64_t history_end_ = 0;
 
-  const DeviceMemory open_rows_;
+  DeviceMemory open_rows_;
   Carry carry_{};
 };
 

@@ -27,10 +27,8 @@ def cuda_flags(nvcc_command: str) -> list[str]:
     """Clang does not know nvcc's options, so it gets the include paths and definitions alone."""
     words = shlex.split(nvcc_command)
     kept = [word for word in words if word.startswith(("-I", "-D"))]
-    kept += [
-        "-isystem",
-        str(Path(words[0]).parent.parent / "include" / "cccl"),
-    ]  # CUB, which nvcc finds unasked
+    # CUB, which nvcc finds unasked.
+    kept += ["-isystem", str(Path(words[0]).parent.parent / "include" / "cccl")]
     return ["-xcuda", "--cuda-host-only", "-std=c++20", "-Wno-unknown-cuda-version", f"-I{ROOT}", *kept]
 
 

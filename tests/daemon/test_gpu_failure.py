@@ -67,3 +67,10 @@ def test_a_card_out_of_memory_refuses_the_new_stream_and_serves_the_rest(doomed,
     fault.unlink()
     assert_rows(client.transform(SIGNAL, size=2 * SIZE).rows, SIGNAL, size=2 * SIZE)
     eventually(lambda: doomed.get("/readyz")[0] == 200)
+
+
+@pytest.mark.parametrize(("mebibytes", "expected"), [(52, "too_large"), (76, "too_large"), (128, "opened")])
+def test_what_the_limit_can_never_hold_is_too_large(gpu_daemon, start_daemon, connect, mebibytes, expected):
+    daemon = start_daemon({"engine": {"backend": "gpu"}, "limits": {"gpu_memory": f"{mebibytes}MiB"}})
+    answer = connect(daemon).try_open(size=2**20)
+    assert answer.get("code", answer["op"]) == expected

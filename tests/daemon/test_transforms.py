@@ -177,3 +177,13 @@ def test_each_stream_can_choose_its_back_end(client):
         stream = client.transform(data, format="ci24_le", size=256, backend=choice)
         assert stream.opened["backend"] in allowed
         assert_rows(stream.rows, signal, size=256)
+
+
+@pytest.mark.parametrize("size", [6, 15, 1000, 1001, 4099, 19683, 65537])
+def test_a_faint_real_frame_keeps_its_precision_between_loud_ones(client, size):
+    """A library that paired real frames into complex ones would leak one's rounding into the other."""
+    frames = np.random.default_rng(size).normal(size=(8, size)).astype("<f4")
+    frames[1::2] *= 1e-12
+    rows = client.transform(frames, format="rf32_le", size=size).rows[:, 0]
+    for row, frame in zip(rows, frames, strict=True):
+        assert_close(row, np.fft.rfft(frame.astype(float)), 1e-6)
