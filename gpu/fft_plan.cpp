@@ -15,7 +15,8 @@ FftPlan::FftPlan(Device& device, const Transform& transform, std::uint32_t frame
   long long size = transform.size;
   check(cufftSetAutoAllocation(handle_.value, 0), kAction);
   check(cufftXtMakePlanMany(handle_.value, 1, &size, nullptr, 1, size,
-                            transform.format.complex ? complex : real, nullptr, 1, transform.bins(), complex,
+                            transforms_as_complex(transform) ? complex : real, nullptr, 1,
+                            transformed_bins(transform), complex,
                             static_cast<long long>(frames) * transform.channels, &work_bytes_, complex),
         kAction);
   device.budget().require_possible(other_bytes + work_bytes_);

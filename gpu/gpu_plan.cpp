@@ -16,7 +16,7 @@ constexpr std::uint64_t kMostSampleReads = 1U << 25U;
 constexpr std::uint64_t kMostLevelReads = 1U << 28U;
 
 std::uint64_t spectrum_bytes(const Transform& transform) {
-  return transform.spectrum_values() * 2 * transform.real_bytes();
+  return std::uint64_t{transform.channels} * transformed_bins(transform) * 2 * transform.real_bytes();
 }
 
 void run_stages(const Launch& launch, const FftPlan& fft) {

@@ -3,6 +3,8 @@
 
 #include <cuda_runtime_api.h>
 
+#include <bit>
+
 #include "gpu/job_table.hpp"
 
 namespace fftd::gpu {
@@ -31,6 +33,17 @@ struct Launch {
   unsigned multiprocessors;
   cudaStream_t cuda_stream;
 };
+
+/// At other sizes than powers of two, cuFFT may transform two real frames as one complex one, which leaks a
+/// loud frame's rounding into a faint one. So those are given an imaginary part of zero.
+inline bool transforms_as_complex(const Transform& transform) {
+  return transform.format.complex || !std::has_single_bit(transform.size);
+}
+
+/// What cuFFT leaves for each channel of a frame.
+inline std::uint32_t transformed_bins(const Transform& transform) {
+  return transforms_as_complex(transform) ? transform.size : transform.bins();
+}
 
 inline std::uint64_t pooled_values(const Transform& transform) {
   return std::uint64_t{transform.channels} * ((transform.bins() + transform.pool - 1) / transform.pool);

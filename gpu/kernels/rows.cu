@@ -12,6 +12,7 @@ struct RowMaking {
       : memory(plan_memory),
         recipe(needs_levels(transform) ? RowRecipe(transform).for_levels() : RowRecipe(transform)),
         spectrum_values(transform.spectrum_values()),
+        spectrum_stride(transformed_bins(transform)),
         may_be_spoiled(transform.format.kind == NumberKind::floating) {}
 
   [[nodiscard]] __device__ bool is_good(std::uint32_t batch_frame) const {
@@ -25,7 +26,7 @@ struct RowMaking {
   template <class Real>
   [[nodiscard]] __device__ Bin<Real> spectrum(std::uint32_t batch_frame, const RowValue& value) const {
     const auto* spectra = static_cast<const Bin<Real>*>(memory.spectra);
-    return spectra[batch_frame * spectrum_values + value.channel * recipe.bins + bin_of(value)];
+    return spectra[(batch_frame * recipe.channels + value.channel) * spectrum_stride + bin_of(value)];
   }
 
   __device__ void report_good_frames(const RowValue& value, std::uint64_t good_frames) const {
@@ -35,7 +36,7 @@ struct RowMaking {
 
   PlanMemory memory;
   RowRecipe recipe;
-  std::uint32_t spectrum_values;
+  std::uint32_t spectrum_values, spectrum_stride;
   bool may_be_spoiled;
   /// Threads that share one value's frames, where a batch has many frames and few values. They are
   /// neighbours in a warp.

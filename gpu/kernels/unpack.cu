@@ -25,10 +25,10 @@ struct Unpacking {
         item_bytes(transform.format.bytes()),
         items(size * channels),
         tiles_per_frame((items + kTileItems - 1) / kTileItems),
-        padded_frames(launch.frames),
         sign_flip(sign_flip_of(transform.format)),
         bias(zero_bias(transform)),
         complex(transform.format.complex),
+        complex_frames(transforms_as_complex(transform)),
         big_endian(transform.format.big_endian),
         swap_iq(transform.front_end.swap_iq) {}
 
@@ -43,9 +43,9 @@ struct Unpacking {
   std::uint32_t size, taps, channels, item_bytes;
   /// In one tap.
   std::uint32_t items;
-  std::uint32_t tiles_per_frame, padded_frames, sign_flip;
+  std::uint32_t tiles_per_frame, sign_flip;
   double bias;
-  bool complex, big_endian, swap_iq;
+  bool complex, complex_frames, big_endian, swap_iq;
 };
 
 /// A warp's copy of its input. Over the bus, only wide and aligned loads that all start at once are quick.
@@ -104,6 +104,8 @@ struct Item {
     const std::uint32_t at = series * how.size + sample;
     if (how.complex) {
       static_cast<Bin<Real>*>(how.memory.frames)[at] = how.swap_iq ? Bin<Real>{sum.imaginary, sum.real} : sum;
+    } else if (how.complex_frames) {
+      static_cast<Bin<Real>*>(how.memory.frames)[at] = {sum.real, 0};
     } else {
       static_cast<Real*>(how.memory.frames)[at] = sum.real;
     }
@@ -175,12 +177,6 @@ __global__ void __launch_bounds__(kMostWarps* kWarp)
                       tiles[threadIdx.x / kWarp]);
   }
   if (blockIdx.x == gridDim.x - 1) leave_for_later_kernels(table, *how.memory.state);
-  if (how.complex) return;
-  // cuFFT may transform two real frames as one complex one, so no stale NaN may lie in the padding.
-  for (std::uint32_t at = table.frames * how.items + thread_index(); at < how.padded_frames * how.items;
-       at += thread_count()) {
-    static_cast<Real*>(how.memory.frames)[at] = 0;
-  }
 }
 
 /// A block takes one component of one channel of one frame.

@@ -179,7 +179,7 @@ def test_each_stream_can_choose_its_back_end(client):
         assert_rows(stream.rows, signal, size=256)
 
 
-@pytest.mark.parametrize("size", [6, 15, 1000, 1001, 4099, 19683, 65537])
+@pytest.mark.parametrize("size", [15, 1000, 1001, 8198, 65537, *(2**power for power in range(1, 21))])
 def test_a_faint_real_frame_keeps_its_precision_between_loud_ones(client, size):
     """A library that paired real frames into complex ones would leak one's rounding into the other."""
     frames = np.random.default_rng(size).normal(size=(8, size)).astype("<f4")
