@@ -88,6 +88,9 @@ RouterTransport::RouterTransport(StreamHost& host, const SocketServices& service
              {"listen.ingest", max_connections_ + kSpareConnections, 2 * largest_frame(services.limits)}),
       readable_(services.loop.watch_socket(socket_.handle())) {
   socket_.set(zmq::sockopt::router_mandatory, true);
+  // Otherwise libzmq never answers a client that comes back under its own routing id before its last
+  // connection has gone, and never frees what that client sent.
+  socket_.set(zmq::sockopt::router_handover, true);
   socket_.set(zmq::sockopt::maxmsgsize, static_cast<std::int64_t>(largest_frame(services.limits)));
   // Blocks that wait in libzmq would escape the memory limit and the latency clock.
   socket_.set(zmq::sockopt::rcvhwm, 64);
