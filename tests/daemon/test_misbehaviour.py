@@ -173,9 +173,17 @@ def test_an_open_past_a_limit_is_refused_before_anything_is_allocated(connect, t
     assert_serves(client)
 
 
+def test_a_client_that_comes_back_under_its_routing_id_takes_its_own_place(connect, tight):
+    for _ in range(3):
+        # The earlier connections stay up, as they do when a host vanishes.
+        client = connect(tight, routing_id=b"mine", reconnect_ivl=-1)
+        assert client.open("same", size=64).write(bytes(8 * 64)).wait_for_rows(1).row_count == 1
+
+
 ALIASES = "".join(f"  a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}, *a{n}]\n" for n in range(40))
 
 
+@pytest.mark.measures_memory
 @pytest.mark.parametrize(
     ("content", "words"),
     [
