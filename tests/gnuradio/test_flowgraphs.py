@@ -163,12 +163,14 @@ def test_what_a_pub_sink_drops_is_a_gap(start_radio, gnuradio):
     radio = start_radio(source, size=256, hop=100_000)
     sender = gnuradio("send", signal.tobytes(), "pub", inward, True, rate=10e6)
     radio.wait_for_rows(1)
-    radio.daemon.signal(SIGSTOP)
-    # More than GNU Radio's queue of 1,000 messages and the kernel's buffers hold.
-    enough = gnuradio("items_sent", sender) + 3e6
-    eventually(lambda: gnuradio("items_sent", sender) > enough)
-    radio.daemon.signal(SIGCONT)
-    radio.wait(lambda: radio.gaps and radio.row_indices[-1] > radio.gaps[0][0])
+    # GNU Radio queues 1,000 messages, and how much those hold depends on how busy the machine is.
+    for missed in (3e6, 2e7, 6e7):
+        radio.daemon.signal(SIGSTOP)
+        enough = gnuradio("items_sent", sender) + missed
+        eventually(lambda enough=enough: gnuradio("items_sent", sender) > enough)
+        radio.daemon.signal(SIGCONT)
+        if radio.wait(lambda enough=enough: radio.row_indices[-1] > enough).gaps:
+            break
     frames = [signal.take(range(index, index + 256), axis=0, mode="wrap") for index in radio.row_indices]
     assert_rows(radio.rows, frames, size=256)
     start, samples, reason = radio.gaps[0]
