@@ -29,6 +29,7 @@ add_fuzzer(shared_memory
   server/connection_watch.cpp
   server/event_loop.cpp
   server/latency_histogram.cpp
+  server/publisher.cpp
   server/shm_session.cpp
   server/statistics.cpp
   server/stream_host.cpp

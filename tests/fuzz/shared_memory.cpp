@@ -49,7 +49,7 @@ struct Surroundings {
   server::Statistics statistics;
   zmq::context_t context;
   server::SocketServices services{context, loop, statistics, kSmallLimits};
-  server::Broadcaster publisher{"publish", 1, services};
+  server::Publisher publisher{services};
   server::StreamHost host{BackendChoice::cpu, rig.engine(), publisher, statistics};
 };
 
