@@ -3,49 +3,26 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <iostream>
-#include <thread>
 
 #include "common/process_tuning.hpp"
 #include "server/daemon.hpp"
 #include "server/logging.hpp"
+#include "server/signal_listener.hpp"
 #include "server/systemd_supervisor.hpp"
 
 namespace {
 
 constexpr int kBadUsage = 2;
 
-/// Blocks them in every later thread too, so that one thread can wait for them.
-sigset_t block_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int number : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, number);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  return signals;
-}
-
-void handle_signals(const sigset_t& signals, fftd::server::Daemon& daemon, const std::string& file,
-                    const std::stop_token& stop) {
-  for (int number = 0; sigwait(&signals, &number) == 0 && !stop.stop_requested();) {
-    if (number == SIGHUP) {
-      daemon.request_reload(file);
-    } else {
-      daemon.request_drain();
-    }
-  }
-}
-
 int serve(const fftd::DaemonConfig& config, const std::string& file) {
   fftd::tune_process_for_streaming();
   std::signal(SIGPIPE, SIG_IGN);
-  const sigset_t signals = block_signals();
   fftd::server::start_logging(config.log);
 
   fftd::server::SystemdSupervisor supervisor;
   fftd::server::Daemon daemon(config, supervisor);
-  std::jthread signal_thread([&](const std::stop_token& stop) {
-    const std::stop_callback interrupt(stop, [thread = pthread_self()] { pthread_kill(thread, SIGHUP); });
-    handle_signals(signals, daemon, file, stop);
-  });
+  const fftd::server::SignalListener signals(
+      [&](int number) { number == SIGHUP ? daemon.request_reload(file) : daemon.request_drain(); });
   daemon.start();
   // After a failure, freeing could wait for ever on a hung card or a stalled peer.
   if (!daemon.run()) std::_Exit(EXIT_FAILURE);
