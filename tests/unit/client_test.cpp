@@ -424,6 +424,20 @@ TEST_P(Reconnects, AWriterThatNeverFillsItsWindowStillMoves) {
   exchange.expect_whole(stream.close());
 }
 
+Handlers describing(std::string& rows, std::string& gaps) {
+  const auto on_result = [&rows](const Result& result) {
+    for (std::uint64_t row = 0; row < result.rows; ++row) {
+      const std::uint64_t later = row * result.row_step;
+      rows += fmt::format("{} {} {} {}\n", result.sample_index + later, result.averaged, result.frequency(0),
+                          result.time_ns ? *result.time_ns + later : 0);
+    }
+  };
+  const auto on_gap = [&gaps](const Gap& gap) {
+    gaps += fmt::format("{} {}+{}\n", name_of(gap.reason), gap.sample_index, gap.samples);
+  };
+  return {on_result, on_gap};
+}
+
 TEST_P(Reconnects, KillsAmongRandomBlocksAndBreaksChangeNothing) {
   replace_with_process();
   const auto history = [&](bool kills) {
@@ -432,19 +446,10 @@ TEST_P(Reconnects, KillsAmongRandomBlocksAndBreaksChangeNothing) {
     std::array<std::string, 3> gaps;
     std::vector<Stream> streams;
     for (const char* hop : {"10", "64", "700"}) {
-      const auto on_result = [&text = rows.at(streams.size())](const Result& result) {
-        for (std::uint64_t row = 0; row < result.rows; ++row) {
-          const std::uint64_t later = row * result.row_step;
-          text += fmt::format("{} {} {} {}\n", result.sample_index + later, result.averaged,
-                              result.frequency(0), result.time_ns ? *result.time_ns + later : 0);
-        }
-      };
-      const auto on_gap = [&text = gaps.at(streams.size())](const Gap& gap) {
-        text += fmt::format("{} {}+{}\n", name_of(gap.reason), gap.sample_index, gap.samples);
-      };
       const SettingValues settings = {
           {"size", "64"}, {"hop", hop}, {"output", "power"}, {"average", "3"}, {"sample_rate", "1e9"}};
-      streams.push_back(client.open({.settings = settings}, {on_result, on_gap}));
+      streams.push_back(
+          client.open({.settings = settings}, describing(rows.at(streams.size()), gaps.at(streams.size()))));
     }
     std::mt19937 random(GTEST_FLAG_GET(random_seed));
     for (std::uint64_t step = 0, index = 0; step < 80; ++step) {

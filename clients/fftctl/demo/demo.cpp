@@ -38,6 +38,7 @@ constexpr auto kLatencyTime = 500ms;
 
 std::shared_ptr<const Bytes> make_signal() {
   std::vector<Emitter> emitters;
+  emitters.reserve(kTones.size() + kDataCarriers.size());
   for (const Emission& tone : kTones) emitters.push_back({[tone](double) { return tone; }});
   for (const Emission& carrier : kDataCarriers)
     emitters.push_back({[carrier](double) { return carrier; }, true});
