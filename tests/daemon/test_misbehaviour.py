@@ -183,7 +183,7 @@ def test_a_client_that_comes_back_under_its_routing_id_takes_its_own_place(conne
 ALIASES = "".join(f"  a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}, *a{n}]\n" for n in range(40))
 
 
-@pytest.mark.measures_memory
+@pytest.mark.unsanitized
 @pytest.mark.parametrize(
     ("content", "words"),
     [

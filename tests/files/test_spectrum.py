@@ -226,7 +226,7 @@ def test_the_engines_folder_is_removed(fftctl):
     assert list(Path("scratch").iterdir()) == []
 
 
-@pytest.mark.measures_memory
+@pytest.mark.unsanitized
 def test_memory_does_not_grow_with_length(fftctl):
     block = reference.random_samples("cu8", 1 << 20)[0]
     command = fftctl.command(

@@ -92,6 +92,7 @@ def test_silence_behind_a_crashed_header_is_samples(fftctl):
     assert report["samples_in"] == 3000
 
 
+@pytest.mark.unsanitized
 def test_a_length_that_wrapped_at_4_gib(fftctl):
     with Path("x.wav").open("wb") as file:
         file.write(wav(b"", stated=len(DATA)))

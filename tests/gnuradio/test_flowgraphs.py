@@ -199,7 +199,7 @@ def test_the_example(start_daemon, gnuradio, tmp_path):
             text = text.replace(fixed, free)
         return text
 
-    start_daemon(example("gnuradio.yaml") + "listen: {ingest: null, publish: null, monitor: null}\n")
+    daemon = start_daemon(example("gnuradio.yaml") + "listen: {ingest: null, publish: null, monitor: null}\n")
     rows_file = tmp_path / "rows.f32"
     gnuradio("start_example", example("gnuradio.grc"), str(tmp_path), str(rows_file))
     eventually(lambda: rows_file.stat().st_size >= 4096 * 4)
@@ -207,3 +207,5 @@ def test_the_example(start_daemon, gnuradio, tmp_path):
     assert row.argmax() == 2048 + 4096 * 300e3 / 2.4e6
     assert row.max() == pytest.approx(-20, abs=0.01)
     assert np.median(row) == pytest.approx(-60 + 10 * np.log10(2 / 4096), abs=0.5)
+    # While the flowgraph still reads: a stopped one would leave the last rows unread.
+    assert daemon.stop() == 0, daemon.log
