@@ -6,6 +6,7 @@
 #include <netinet/in.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <atomic>
@@ -27,6 +28,12 @@ std::uint64_t bytes_read_from(int descriptor) {
     return 0;
   }
   return counts.tcpi_bytes_received - std::min<std::uint64_t>(unread, counts.tcpi_bytes_received);
+}
+
+/// Tells a descriptor's socket from those before and after it. Zero if it is closed.
+std::uint64_t inode_of(int descriptor) {
+  struct stat status{};
+  return fstat(descriptor, &status) == 0 ? status.st_ino : 0;
 }
 
 }  // namespace
@@ -66,7 +73,8 @@ void ConnectionWatch::read_events() {
     } else if (event == ZMQ_EVENT_DISCONNECTED) {
       peers_.erase(value);
     } else {
-      peers_[value] = {.serial = ++accepted_};
+      if (const Peer peer = peer_at(value); peer.inode != 0) peers_[value] = peer;
+      unannounced_.erase(value);
     }
   }
   // Only now that all events are in is each descriptor known to be the connection's still.
@@ -85,7 +93,17 @@ ConnectionWatch::Id ConnectionWatch::source_of(const zmq::message_t& frame) {
   const int descriptor = zmq_msg_get(frame.handle(), ZMQ_SRCFD);
   read_events();
   const auto found = peers_.find(descriptor);
-  return found == peers_.end() ? Id{} : Id{descriptor, found->second.serial};
+  if (found != peers_.end()) return {descriptor, found->second.serial};
+  const Peer peer = peer_at(descriptor);
+  unannounced_[descriptor] = peer;
+  return {descriptor, peer.serial};
+}
+
+ConnectionWatch::Peer ConnectionWatch::peer_at(int descriptor) {
+  const std::uint64_t inode = inode_of(descriptor);
+  const auto seen = unannounced_.find(descriptor);
+  if (seen != unannounced_.end() && seen->second.inode == inode) return seen->second;
+  return {.serial = ++accepted_, .inode = inode};
 }
 
 bool ConnectionWatch::is_alive(Id connection) const {
@@ -129,6 +147,8 @@ void ConnectionWatch::heard_from(const zmq::message_t& frame) {
 
 void ConnectionWatch::find_floods() {
   read_events();
+  // A connection's end may be announced before its start, and that of one which is replaced not at all.
+  std::erase_if(peers_, [](const auto& entry) { return inode_of(entry.first) != entry.second.inode; });
   for (auto& [descriptor, peer] : peers_) {
     const std::uint64_t bytes = bytes_read_from(descriptor);
     if (std::exchange(peer.heard, false)) peer.bytes_when_heard = bytes;

@@ -35,7 +35,7 @@ class ConnectionWatch {
   ConnectionWatch& operator=(const ConnectionWatch&) = delete;
   ~ConnectionWatch();
 
-  /// The connection that a frame came on. It is not alive if that has ended since.
+  /// The connection that a frame came on. It is not alive if that has ended since, or until it is announced.
   Id source_of(const zmq::message_t& frame);
   [[nodiscard]] bool is_alive(Id connection) const;
   /// The living connections that are older.
@@ -59,6 +59,7 @@ class ConnectionWatch {
  private:
   struct Peer {
     std::uint64_t serial = 0;
+    std::uint64_t inode = 0;
     std::uint64_t bytes_when_heard = 0;
     bool heard = false;
     bool flooding = false;
@@ -66,6 +67,7 @@ class ConnectionWatch {
   };
 
   void read_events();
+  Peer peer_at(int descriptor);
 
   zmq::socket_t& watched_;
   Statistics& statistics_;
@@ -74,6 +76,8 @@ class ConnectionWatch {
   std::shared_ptr<EventLoop::Watch> watch_;
   /// By descriptor.
   std::map<int, Peer> peers_;
+  /// With several I/O threads, a connection's first message may overtake the event that announces it.
+  std::map<int, Peer> unannounced_;
   std::uint64_t accepted_ = 0;
   /// Set while any peer is marked.
   std::optional<std::size_t> messages_since_flood_;

@@ -242,7 +242,10 @@ void RouterTransport::tidy(TimePoint now) {
   watch_.find_floods();
   std::erase_if(clients_, [&](const auto& entry) {
     Client& client = *entry.second;
-    if (watch_.is_alive(client.connection)) return false;
+    if (watch_.is_alive(client.connection)) {
+      client.disconnected.reset();
+      return false;
+    }
     if (!client.disconnected) client.disconnected = now;
     if (now - *client.disconnected < kDisconnectGrace) return false;
     end_streams(client, now);

@@ -19,6 +19,7 @@ add_test(NAME on_gpu COMMAND fftd_tests --gtest_filter=*/gpu*)
 set_tests_properties(on_gpu PROPERTIES SKIP_REGULAR_EXPRESSION "no GPU: ")
 
 add_library(faulty_gpu MODULE files/faulty_gpu.cpp)
+add_library(many_cores MODULE daemon/many_cores.cpp)
 
 if(TARGET fftd_gpu)
   add_library(gpu_faults MODULE daemon/gpu_faults.cpp)

@@ -1,6 +1,7 @@
 """The HTTP routes."""
 
 import socket
+import time
 
 import pytest
 
@@ -31,6 +32,7 @@ def test_counters_follow_the_samples(connect, counted):
 
 def test_latency_is_that_of_the_results_each_counted_once(connect, counted):
     stream = connect(counted).open(pipeline="latency", publish=True)
+    time.sleep(0.3)  # The GPU times a batch once 250 ms have passed since the last that it timed.
     for count in range(1, 41):
         stream.send(noise(256)).wait_for_rows(count)
     totals_us = sorted(result["latency_ns"]["total"] / 1e3 for result in stream.close().results)

@@ -60,7 +60,9 @@ class Usage:
         try:
             eventually(lambda: self._counted() == self.counted)
         except AssertionError:
-            assert self._counted() == self.counted
+            raise AssertionError(
+                f"the daemon held {self.counted} at first, and now {self._counted()}"
+            ) from None
         self.sampled["resident memory"].append(self.scene.daemon.resident_bytes)
         if "card memory" in self.sampled:
             self.sampled["card memory"].append(card_bytes())

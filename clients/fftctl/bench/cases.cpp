@@ -236,9 +236,11 @@ void long_run(Rig& rig, Findings& findings) {
 using Connect = std::function<std::unique_ptr<Link>(unsigned client)>;
 
 Connect to_daemon(Rig& rig, const Traffic& traffic, unsigned /*clients*/) {
-  return [&, endpoint = endpoint_of(rig.daemon(), "ingest")](unsigned client) {
+  const Child& daemon = rig.daemon({.curve = traffic.curve});
+  const std::string server_key = traffic.curve ? daemon.find_after("the server key ") : "";
+  return [&, server_key, endpoint = endpoint_of(daemon, "ingest")](unsigned client) {
     return open_tcp(endpoint, traffic.workload, rig.pool(traffic.workload), client,
-                    traffic.streams_per_client);
+                    traffic.streams_per_client, server_key);
   };
 }
 
