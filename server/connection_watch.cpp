@@ -7,6 +7,7 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 
 #include <algorithm>
 #include <atomic>
@@ -34,6 +35,20 @@ std::uint64_t bytes_read_from(int descriptor) {
 std::uint64_t inode_of(int descriptor) {
   struct stat status{};
   return fstat(descriptor, &status) == 0 ? status.st_ino : 0;
+}
+
+/// By the time an event is read, its descriptor may be another listener's.
+bool was_accepted_at(int descriptor, std::string_view endpoint) {
+  sockaddr_storage address{};
+  socklen_t size = sizeof address;
+  if (getsockname(descriptor, reinterpret_cast<sockaddr*>(&address), &size) != 0) return false;
+  if (address.ss_family != AF_UNIX) {
+    // IPv6 has its port in the same place.
+    return endpoint.ends_with(fmt::format(":{}", ntohs(reinterpret_cast<sockaddr_in&>(address).sin_port)));
+  }
+  // An abstract name starts with a zero, where its endpoint has an @.
+  const char* path = static_cast<const char*>(reinterpret_cast<sockaddr_un&>(address).sun_path);
+  return endpoint == (path[0] != 0 ? fmt::format("ipc://{}", path) : fmt::format("ipc://@{}", path + 1));
 }
 
 }  // namespace
@@ -72,7 +87,7 @@ void ConnectionWatch::read_events() {
                                             : "has the wrong server key, or broke ZeroMQ's protocol"));
     } else if (event == ZMQ_EVENT_DISCONNECTED) {
       peers_.erase(value);
-    } else {
+    } else if (event == ZMQ_EVENT_CONNECTED || was_accepted_at(value, frames.back().to_string_view())) {
       if (const Peer peer = peer_at(value); peer.inode != 0) peers_[value] = peer;
       unannounced_.erase(value);
     }
@@ -101,8 +116,10 @@ ConnectionWatch::Id ConnectionWatch::source_of(const zmq::message_t& frame) {
 
 ConnectionWatch::Peer ConnectionWatch::peer_at(int descriptor) {
   const std::uint64_t inode = inode_of(descriptor);
-  const auto seen = unannounced_.find(descriptor);
-  if (seen != unannounced_.end() && seen->second.inode == inode) return seen->second;
+  for (const auto* known : {&peers_, &unannounced_}) {
+    const auto seen = known->find(descriptor);
+    if (seen != known->end() && seen->second.inode == inode) return seen->second;
+  }
   return {.serial = ++accepted_, .inode = inode};
 }
 
@@ -130,7 +147,9 @@ bool ConnectionWatch::has_unsent_bytes(Id connection) const {
 
 void ConnectionWatch::cut(Id connection, PeerFault fault, std::string_view why) {
   read_events();
-  if (!is_alive(connection) || std::exchange(peers_.at(connection.descriptor).cut, true)) return;
+  if (!is_alive(connection)) return;
+  Peer& peer = peers_.at(connection.descriptor);
+  if (std::exchange(peer.cut, true) || inode_of(connection.descriptor) != peer.inode) return;
   shutdown(connection.descriptor, SHUT_RDWR);
   statistics_.turn_away(fault, fmt::format("a peer of {} {}", bounds_.name, why));
 }
