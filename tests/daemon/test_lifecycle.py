@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+from uuid import uuid4
 
 import pytest
 
@@ -137,3 +138,9 @@ def test_rows_do_not_depend_on_the_number_of_buffers(connect, start_daemon, back
     daemon = start_daemon({"engine": {"backend": backend, "buffers": buffers}})
     settings, samples = {"size": 256, "hop": 64, "output": "psd", "average": 1000}, noise(500_000)
     assert_rows(connect(daemon).transform(samples, **settings).rows, samples, **settings)
+
+
+def test_a_connection_to_an_abstract_socket_is_followed(connect, start_daemon):
+    daemon = start_daemon(CPU | {"listen": {"ingest": f"ipc://@fftd-{uuid4()}"}})
+    connect(daemon).ping()
+    eventually(lambda: daemon.metric("fftd_connections") == 1)

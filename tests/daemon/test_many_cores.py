@@ -2,6 +2,8 @@
 
 import socket
 import time
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
 
 import pytest
 
@@ -47,18 +49,20 @@ def test_a_client_that_speaks_before_it_is_announced_keeps_its_stream(start_larg
     assert_rows(stream.write(signal).close().rows, signal, size=256)
 
 
-def test_a_client_is_not_taken_for_the_subscriber_whose_descriptor_it_got(start_large, connect):
-    daemon, signal = start_large(FFTD_TEST_SLOW_ACCEPT="1"), noise(2**15)
+def test_a_browser_is_not_taken_for_the_subscriber_whose_descriptor_it_got(start_large):
+    daemon = start_large(FFTD_TEST_SLOW_ACCEPT="1")
     host, port = daemon.publish.removeprefix("tcp://").split(":")
-    streams = []
-    for delay_ms in range(25, 110, 10):
-        socket.create_connection((host, int(port))).close()
-        time.sleep(delay_ms / 1000)
-        streams.append(connect(daemon).open(size=256))
-    # More than a subscriber may send, and time for that to be noticed.
-    for _ in range(3):
-        for stream in streams:
-            stream.write(signal)
-        time.sleep(0.3)
+    with ExitStack() as stack:
+        browsers = [stack.enter_context(closing(HTTPConnection(daemon.monitor))) for _ in range(6)]
+        for number, browser in enumerate(browsers):
+            socket.create_connection((host, int(port))).close()
+            time.sleep(0.025 + 0.008 * number)
+            browser.connect()
+            time.sleep(0.1)
+        # More than a subscriber may send, and time for that to be noticed.
+        for _ in range(20):
+            for browser in browsers:
+                browser.request("GET", "/healthz", headers={"X-Padding": "x" * 8000})
+                assert browser.getresponse().read()
+            time.sleep(0.04)
     assert daemon.metric("fftd_refused_peers_total", reason="flood") == 0
-    assert all(stream.close().totals["samples_in"] == 3 * len(signal) for stream in streams)
