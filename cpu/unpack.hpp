@@ -61,13 +61,17 @@ class TypedUnpacker final : public Unpacker<Real> {
     return decode<Real, Encoded>(bytes, BigEndian, sign_flip_);
   }
 
+  /// GCC vectorises no loop that keeps a Decoded in a const variable.
+  FFTD_INLINE Real read_noting(const std::uint8_t* bytes, unsigned& flawed) const {
+    flawed |= read(bytes).flawed ? 1U : 0U;
+    return read(bytes).value;
+  }
+
   FFTD_VECTORISED bool window(const std::uint8_t* __restrict packed, const Real* __restrict weights,
                               Real* __restrict frame) const {
     unsigned flawed = 0;
     for (std::size_t value = 0, end = values_; value < end; ++value) {
-      const Decoded<Real> component = read(packed + value * Encoded::kBytes);
-      flawed |= component.flawed ? 1U : 0U;
-      frame[value] = component.value * weights[value];
+      frame[value] = read_noting(packed + value * Encoded::kBytes, flawed) * weights[value];
     }
     return flawed != 0;
   }
@@ -77,25 +81,22 @@ class TypedUnpacker final : public Unpacker<Real> {
                                Bin<Real> bias, Real* __restrict frame) const {
     unsigned flawed = 0;
     for (std::size_t value = 0, end = values_; value < end; ++value) {
-      const Decoded<Real> component = read(packed + value * Encoded::kBytes);
-      flawed |= component.flawed ? 1U : 0U;
-      frame[value] += (component.value + (value % 2 == 0 ? bias.real : bias.imaginary)) * weights[value];
+      const Real component = read_noting(packed + value * Encoded::kBytes, flawed);
+      frame[value] += (component + (value % 2 == 0 ? bias.real : bias.imaginary)) * weights[value];
     }
     return flawed != 0;
   }
 
   bool add_interleaved_tap(const std::uint8_t* packed, const Real* weights, Bin<Real> bias,
                            Real* frame) const {
-    bool flawed = false;
+    unsigned flawed = 0;
     for (std::size_t first = 0; first < values_; first += components_, packed += transform_.sample_bytes()) {
       for (std::size_t part = 0; part < components_; ++part) {
-        const Decoded<Real> component = read(packed + part * Encoded::kBytes);
-        flawed |= component.flawed;
-        frame[first + part] +=
-            (component.value + (part == 0 ? bias.real : bias.imaginary)) * weights[first + part];
+        const Real component = read_noting(packed + part * Encoded::kBytes, flawed);
+        frame[first + part] += (component + (part == 0 ? bias.real : bias.imaginary)) * weights[first + part];
       }
     }
-    return flawed;
+    return flawed != 0;
   }
 
   Real bias_of(const std::uint8_t* first_component) const {

@@ -38,7 +38,11 @@ FFTD_INLINE auto load_bits(const std::uint8_t* bytes, bool big_endian) {
   if (big_endian) {
     for (int i = 0; i < Bytes; ++i) word |= Word{bytes[i]} << (8 * (sizeof word - 1 - i));
   } else if constexpr (Bytes == sizeof word) {
-    std::memcpy(&word, __builtin_assume_aligned(bytes, Bytes), Bytes);
+#ifdef __CUDA_ARCH__
+    // The card needs this hint to load a word at once. On the host it keeps GCC from vectorising.
+    bytes = static_cast<const std::uint8_t*>(__builtin_assume_aligned(bytes, Bytes));
+#endif
+    std::memcpy(&word, bytes, Bytes);
   } else {
     for (int i = 0; i < Bytes; ++i) word |= Word{bytes[i]} << (8 * (sizeof word - Bytes + i));
   }
