@@ -27,20 +27,17 @@ def most_per_quarter(readings):
 class Usage:
     def __init__(self, scene, healthy_streams):
         self.scene, self.healthy_streams = scene, healthy_streams
-        self._settle()
-        self.counted = self._steady_counts()
+        self.counted = self._settled_counts()
         self.sampled = {"resident memory": []} | ({"card memory": []} if scene.backend == "gpu" else {})
         self.sample()
 
-    def _settle(self):
+    def _settled_counts(self):
         eventually(lambda: self.scene.daemon.metric("fftd_streams") == self.healthy_streams)
         # The daemon keeps the last few plans, so the same few are made the last.
         with Connection(self.scene.tcp) as connection:
             for size in (2, 4, 8, 16, 32, 64):
                 connection.open(None, "healthy", size=size).close()
-
-    def _steady_counts(self):
-        """What a closed stream or connection held is freed a moment later."""
+        # What a closed stream or connection held is freed a moment later.
         latest = deque(maxlen=20)
         eventually(lambda: latest.append(self._counted()) or latest.count(latest[0]) == latest.maxlen)
         return latest[0]
@@ -56,9 +53,9 @@ class Usage:
 
     def sample(self):
         """What is counted must come back to exactly what it was."""
-        self._settle()
         try:
-            eventually(lambda: self._counted() == self.counted)
+            # More than once, since a stream whose rows a stalled peer holds gives its plan back late.
+            eventually(lambda: self._settled_counts() == self.counted)
         except AssertionError:
             raise AssertionError(
                 f"the daemon held {self.counted} at first, and now {self._counted()}"
