@@ -1,4 +1,4 @@
 add_library(fftd_memory STATIC shared_memory.cpp)
 
-add_library(fftd_common STATIC waker.cpp worker_pool.cpp)
+add_library(fftd_common STATIC uncached_copy.cpp waker.cpp worker_pool.cpp)
 target_link_libraries(fftd_common PUBLIC fftd_memory Threads::Threads PRIVATE Boost::headers)

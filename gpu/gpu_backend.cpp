@@ -62,6 +62,7 @@ class GpuBackend final : public Backend {
 
   [[nodiscard]] std::size_t slots() const override { return slots_.size(); }
   [[nodiscard]] bool needs_polling() const override { return true; }
+  [[nodiscard]] bool shares_caches() const override { return false; }
 
   void submit(std::size_t index, Batch& batch) override {
     device_.select();

@@ -129,6 +129,8 @@ class Backend {
   virtual void check_health() {}
   /// True if a slot finishes without waking the data thread.
   [[nodiscard]] virtual bool needs_polling() const = 0;
+  /// Whether samples are best left in the host's caches for it.
+  [[nodiscard]] virtual bool shares_caches() const { return true; }
 };
 
 /// All of it outlives the back end.

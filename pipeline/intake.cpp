@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "common/uncached_copy.hpp"
 #include "config/scalars.hpp"
 
 namespace fftd {
@@ -71,6 +72,14 @@ void Intake::discard_before(std::uint64_t position) {
   }
 }
 
+void Intake::write(std::span<const std::byte> bytes, std::byte* target) const {
+  if (keeps_in_caches_) {
+    std::memcpy(target, bytes.data(), bytes.size());
+  } else {
+    copy_past_caches(bytes, target);
+  }
+}
+
 void Intake::copy_into(const MirroredRing& ring, std::uint64_t in_use_from, WorkerPool* pool) {
   // A copy of samples that were shed meanwhile still writes to its place.
   if (copying()) in_use_from = std::min(in_use_from, copies_.front().position);
@@ -81,12 +90,13 @@ void Intake::copy_into(const MirroredRing& ring, std::uint64_t in_use_from, Work
         block.bytes.first(std::min({block.bytes.size(), limit - block.position, kLargestCopy}));
     std::byte* target = ring.at(block.position);
     if (pool == nullptr || bytes.size() < kLeastHandedOver) {
-      std::memcpy(target, bytes.data(), bytes.size());
+      write(bytes, target);
     } else {
       Copy& copy = copies_.emplace_back();
       copy.position = block.position;
-      pool->post([target, bytes, owner = block.owner, &done = copy.done, &waker = waker_] {
-        std::memcpy(target, bytes.data(), bytes.size());
+      pool->post([this, target, bytes, owner = block.owner, &done = copy.done, &waker = waker_] {
+        write(bytes, target);
+        // From here on the intake may be gone.
         done = true;
         waker.wake();
       });

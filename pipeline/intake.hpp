@@ -17,8 +17,8 @@ namespace fftd {
 /// It belongs to the data thread, and must not be destroyed while `copying`.
 class Intake {
  public:
-  Intake(std::uint64_t window_bytes, MemoryBudget& budget, Waker& waker)
-      : window_bytes_(window_bytes), budget_(budget), waker_(waker) {}
+  Intake(std::uint64_t window_bytes, bool keeps_in_caches, MemoryBudget& budget, Waker& waker)
+      : window_bytes_(window_bytes), keeps_in_caches_(keeps_in_caches), budget_(budget), waker_(waker) {}
   Intake(const Intake&) = delete;
   Intake& operator=(const Intake&) = delete;
   ~Intake() { budget_.repay(borrowed_bytes_); }
@@ -52,8 +52,10 @@ class Intake {
 
   void gather(std::uint64_t position, std::span<const std::byte> bytes);
   void consume(std::uint64_t bytes);
+  void write(std::span<const std::byte> bytes, std::byte* target) const;
 
   const std::uint64_t window_bytes_;
+  const bool keeps_in_caches_;
   MemoryBudget& budget_;
   Waker& waker_;
   std::deque<Block> waiting_;

@@ -15,7 +15,7 @@ Stream::Stream(const StreamOptions& options, Backend& backend, const StreamServi
       services_(services),
       framer_(transform_, {settings_.sample_rate, settings_.center_frequency},
               [this](const Tuning& tuning) { return band_at(tuning).count > 0; }),
-      intake_(services.max_block_bytes, services.memory, services.waker) {
+      intake_(services.max_block_bytes, backend.shares_caches(), services.memory, services.waker) {
   const RingSizes rings = in_place_
                               ? in_place_ring_sizes(transform_, services.max_block_bytes, options.ring_bytes)
                               : copied_ring_sizes(transform_);

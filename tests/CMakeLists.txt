@@ -5,7 +5,12 @@ target_link_libraries(fftd_test_support PUBLIC fftd_pipeline)
 # The reference checks for NaN before it multiplies.
 target_compile_options(fftd_test_support PRIVATE -fcx-limited-range)
 
-add_executable(fftd_tests unit/accounting_test.cpp unit/backend_test.cpp unit/client_test.cpp unit/engine_test.cpp)
+add_executable(fftd_tests
+  unit/accounting_test.cpp
+  unit/backend_test.cpp
+  unit/client_test.cpp
+  unit/engine_test.cpp
+  unit/uncached_copy_test.cpp)
 target_link_libraries(fftd_tests PRIVATE fftd_test_support fftd_client fftd_server GTest::gtest_main)
 # Optimising GoogleTest's macros takes longer than it saves.
 target_compile_options(fftd_tests PRIVATE -O0)

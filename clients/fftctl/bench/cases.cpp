@@ -16,6 +16,8 @@ using Run = std::function<void(Rig&, Findings&)>;
 
 constexpr std::uint64_t kBlockBytes = 6 * kBlockSamples;
 constexpr double kLightBlocksPerSecond = 1000;
+/// A rate over TCP varies by a fifth with the cores that its threads land on, so it is a median of runs.
+constexpr std::size_t kRunsOverTcp = 5;
 
 constexpr Workload kSingle;
 constexpr Workload kDouble{.double_precision = true};
@@ -252,11 +254,10 @@ Connect to_floor(Rig& rig, const Traffic& traffic, unsigned clients) {
   };
 }
 
-/// A rate over TCP varies by a fifth with the cores that its threads land on, so this is the median of
-/// several sets of connections.
+/// Each run has new connections.
 double median_rate(Rig& rig, Findings& findings, const Connect& connect, unsigned clients,
                    std::uint64_t block_bytes) {
-  std::vector<double> rates(5);
+  std::vector<double> rates(kRunsOverTcp);
   for (double& gsps : rates) {
     Links links;
     for (unsigned client = 0; client < clients; ++client) links.push_back(connect(client));
@@ -295,7 +296,9 @@ Run source_to_sink(const StartPeer& start, bool transforms = true) {
     });
     const std::uint64_t block_bytes = kBlockSamples * kBare.sample_bytes();
     findings.add(measure_round_trip(*link, block_bytes, rig.duration() / 2));
-    findings.add({{"rate_gsps", rate_of(link, block_bytes, 0.75 * rig.duration())}});
+    std::vector<double> rates(kRunsOverTcp);
+    for (double& gsps : rates) gsps = rate_of(link, block_bytes, rig.duration() / 4);
+    findings.add({{"rate_gsps", median_of(rates)}});
     finish(*link, findings);
   };
 }

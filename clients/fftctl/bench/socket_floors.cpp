@@ -1,4 +1,4 @@
-// The least that a ZeroMQ service can do with a block. No daemon on these sockets can be faster.
+// The least that a ZeroMQ service can do with a block: copy it, or hand it back.
 #include <fmt/core.h>
 
 #include <cstring>
