@@ -4,6 +4,7 @@
 #include <linux/sockios.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -18,6 +19,14 @@ namespace {
 
 /// libzmq reads its connections in turn, and looks for newly active ones every 100 messages.
 constexpr std::size_t kMessagesBeyondOneRound = 256;
+/// Looks and not seconds, so that a daemon that was stopped for a while forgets no one.
+constexpr unsigned kLooksAtReplaced = 20;
+
+/// Its end counts as input too.
+bool has_input(int descriptor) {
+  pollfd request{.fd = descriptor, .events = POLLIN};
+  return poll(&request, 1, 0) > 0;
+}
 
 /// What libzmq has read from a connection. Zero for ipc, of which the kernel keeps no count.
 std::uint64_t bytes_read_from(int descriptor) {
@@ -158,6 +167,7 @@ void ConnectionWatch::heard_from(const zmq::message_t& frame) {
   if (const auto found = peers_.find(zmq_msg_get(frame.handle(), ZMQ_SRCFD)); found != peers_.end()) {
     found->second.heard = true;
     found->second.flooding = false;
+    found->second.looks_unread = 0;
   }
   // A busy socket is never empty, but by now every peer with a whole message has had its turn.
   if (messages_since_flood_ && ++*messages_since_flood_ > peers_.size() + kMessagesBeyondOneRound)
@@ -183,6 +193,21 @@ void ConnectionWatch::cut_floods() {
   for (const Id flood : floods) {
     cut(flood, PeerFault::flood,
         fmt::format("sent over {} of subscriptions or of one message", format_bytes(bounds_.unheard_bytes)));
+  }
+}
+
+void ConnectionWatch::forget_replaced() {
+  for (auto& [descriptor, peer] : peers_) {
+    const std::uint64_t bytes = bytes_read_from(descriptor);
+    const bool unread = std::exchange(peer.bytes_at_last_look, bytes) == bytes && has_input(descriptor);
+    peer.looks_unread = unread ? peer.looks_unread + 1 : 0;
+  }
+  // Not cut, since the peer would reconnect and take the id back, again and again.
+  auto count =
+      std::erase_if(peers_, [](const auto& entry) { return entry.second.looks_unread > kLooksAtReplaced; });
+  for (; count > 0; --count) {
+    statistics_.turn_away(PeerFault::replaced,
+                          fmt::format("a peer of {} lost its routing id to another; set none", bounds_.name));
   }
 }
 

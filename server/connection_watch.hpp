@@ -56,11 +56,18 @@ class ConnectionWatch {
   /// Cuts them. Call it when the socket has no whole message, since until then theirs may only be waiting.
   void cut_floods();
 
+  /// libzmq neither reads nor closes a connection that sends after another has taken its routing id. This
+  /// stops counting those. Call it a few times a second, and only if the socket is always being read.
+  void forget_replaced();
+
  private:
   struct Peer {
     std::uint64_t serial = 0;
     std::uint64_t inode = 0;
     std::uint64_t bytes_when_heard = 0;
+    std::uint64_t bytes_at_last_look = 0;
+    /// In a row, at which it had input that libzmq left alone.
+    unsigned looks_unread = 0;
     bool heard = false;
     bool flooding = false;
     bool cut = false;

@@ -240,6 +240,7 @@ void RouterTransport::end_streams(Client& client, TimePoint now) {
 
 void RouterTransport::tidy(TimePoint now) {
   watch_.find_floods();
+  watch_.forget_replaced();
   std::erase_if(clients_, [&](const auto& entry) {
     Client& client = *entry.second;
     if (watch_.is_alive(client.connection)) {

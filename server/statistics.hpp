@@ -17,8 +17,10 @@ constexpr std::size_t kGapReasons = static_cast<std::size_t>(GapReason::disconne
 constexpr std::size_t kErrorCodes = static_cast<std::size_t>(ErrorCode::timeout);
 
 /// Why a peer was refused or cut off.
-enum class PeerFault : std::uint8_t { handshake, key, token, limit, flood, unread };
-constexpr Names<6> names_of(PeerFault) { return {"handshake", "key", "token", "limit", "flood", "unread"}; }
+enum class PeerFault : std::uint8_t { handshake, key, token, limit, flood, unread, replaced };
+constexpr Names<7> names_of(PeerFault) {
+  return {"handshake", "key", "token", "limit", "flood", "unread", "replaced"};
+}
 constexpr std::size_t kPeerFaults = names_of(PeerFault{}).size();
 
 struct ReloadCounts {

@@ -4,14 +4,16 @@ import json
 import socket
 import struct
 import subprocess
+import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 
 from launcher import PATIENCE, WRAPPER, eventually
 from reference import assert_rows, noise
-from wire import SLOW_READER, Subscriber
+from wire import SLOW_READER, Connection, Subscriber
 
 CPU = {"engine": {"backend": "cpu"}}
 MIB = 2**20
@@ -178,6 +180,30 @@ def test_a_client_that_comes_back_under_its_routing_id_takes_its_own_place(conne
         # The earlier connections stay up, as they do when a host vanishes.
         client = connect(tight, routing_id=b"mine", reconnect_ivl=-1)
         assert client.open("same", size=64).write(bytes(8 * 64)).wait_for_rows(1).row_count == 1
+
+
+def test_a_connection_that_sends_after_losing_its_routing_id_stops_counting(connect, start_daemon):
+    endpoints = ["tcp://127.0.0.1:0", f"ipc://@fftd-{uuid4()}"]
+    daemon = start_daemon({**CPU, "listen": {"ingest": endpoints}, "limits": {"max_connections": 4}})
+    with ExitStack() as stack:
+        clients = []
+        for endpoint in [address for name, address in daemon.endpoints if name == "ingest"] * 2:
+            clients.append(stack.enter_context(Connection(endpoint, routing_id=b"mine")))
+            clients[-1].ping()
+        *replaced, latest = clients
+
+        def all_are_forgotten():
+            for client in replaced:
+                client.send("ping")
+            latest.ping()
+            time.sleep(0.05)
+            return refusals(daemon, "replaced") == len(replaced)
+
+        eventually(all_are_forgotten)
+        assert daemon.metric("fftd_connections") == 1
+        assert "lost its routing id" in daemon.log
+        assert_serves(connect(daemon))
+        assert_serves(latest)
 
 
 ALIASES = "".join(f"  a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}, *a{n}]\n" for n in range(40))

@@ -93,10 +93,16 @@ def vanish_in_mid_message(scene, rng):
 
 def reconnect_in_a_storm(scene, rng):
     for _ in range(12):
-        with Connection(scene.tcp, **rng.choice([{}, {"routing_id": b"the same again"}])) as connection:
+        own_id = rng.choice([{}, {"routing_id": b"the same again"}])
+        with Connection(scene.tcp, **own_id) as connection:
             connection.send("open", stream="s", pipeline="abandoned")
             connection.send("data", bytes(rng.randrange(20_000)), stream="s")
             connection.socket.poll(rng.choice([1, 3, 20]))
+            if own_id:
+                # libzmq never closes a connection that is replaced before its input is read.
+                connection.send("ping")
+                while connection.receive()["op"] != "pong":
+                    pass
         for _ in range(10):
             with plain_socket(rng.choice([scene.tcp, scene.daemon.publish, scene.daemon.monitor])) as peer:
                 reset_on_close(peer)
