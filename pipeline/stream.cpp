@@ -232,6 +232,9 @@ bool Stream::acknowledge() {
     consumed = in_use_from();
   } else if (settings_.overflow == Overflow::block) {
     consumed = intake_.first_missing(received_bytes_);
+    // An ack costs as much as a result, so small blocks share one while the engine is busy anyway.
+    const bool small = consumed < acknowledged_bytes_ + window_bytes_ / 16;
+    if (small && (!outbox_.empty() || has_work())) return false;
   }
   if (consumed <= acknowledged_bytes_) return false;
   acknowledged_bytes_ = consumed;

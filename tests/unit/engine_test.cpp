@@ -86,6 +86,16 @@ TEST_F(Scheduling, AStalledBackEndHoldsTheAcksBackAndLosesNothing) {
   expect_frames(sender, 4 * kMiB / kFrame);
 }
 
+TEST_F(Scheduling, SmallBlocksShareAnAckOnlyWhileTheEngineIsBusy) {
+  Sender& sender = open_busy(kFrame / 2);
+  EXPECT_EQ(sender.acknowledged, kFrame / 2);
+  send(sender, kFrame);
+  settle();
+  EXPECT_EQ(sender.acknowledged, kFrame / 2);
+  step();
+  EXPECT_EQ(sender.acknowledged, sender.sent) << "the half frame's too";
+}
+
 TEST_F(Scheduling, HeavyStreamsGetEqualBytesWhateverTheirSize) {
   const Sender& first = open_busy(2 * kMiB);
   const Sender& second = open_busy(2 * kMiB);
