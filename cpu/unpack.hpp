@@ -61,8 +61,9 @@ class TypedUnpacker final : public Unpacker<Real> {
     return decode<Real, Encoded>(bytes, BigEndian, sign_flip_);
   }
 
-  /// GCC vectorises no loop that keeps a Decoded in a const variable.
-  FFTD_INLINE Real read_noting(const std::uint8_t* bytes, unsigned& flawed) const {
+  /// It reads twice, which the compiler merges: GCC vectorises no loop that keeps a Decoded in a const
+  /// variable.
+  FFTD_INLINE Real read_noting_flaws(const std::uint8_t* bytes, unsigned& flawed) const {
     flawed |= read(bytes).flawed ? 1U : 0U;
     return read(bytes).value;
   }
@@ -71,7 +72,7 @@ class TypedUnpacker final : public Unpacker<Real> {
                               Real* __restrict frame) const {
     unsigned flawed = 0;
     for (std::size_t value = 0, end = values_; value < end; ++value) {
-      frame[value] = read_noting(packed + value * Encoded::kBytes, flawed) * weights[value];
+      frame[value] = read_noting_flaws(packed + value * Encoded::kBytes, flawed) * weights[value];
     }
     return flawed != 0;
   }
@@ -81,7 +82,7 @@ class TypedUnpacker final : public Unpacker<Real> {
                                Bin<Real> bias, Real* __restrict frame) const {
     unsigned flawed = 0;
     for (std::size_t value = 0, end = values_; value < end; ++value) {
-      const Real component = read_noting(packed + value * Encoded::kBytes, flawed);
+      const Real component = read_noting_flaws(packed + value * Encoded::kBytes, flawed);
       frame[value] += (component + (value % 2 == 0 ? bias.real : bias.imaginary)) * weights[value];
     }
     return flawed != 0;
@@ -92,7 +93,7 @@ class TypedUnpacker final : public Unpacker<Real> {
     unsigned flawed = 0;
     for (std::size_t first = 0; first < values_; first += components_, packed += transform_.sample_bytes()) {
       for (std::size_t part = 0; part < components_; ++part) {
-        const Real component = read_noting(packed + part * Encoded::kBytes, flawed);
+        const Real component = read_noting_flaws(packed + part * Encoded::kBytes, flawed);
         frame[first + part] += (component + (part == 0 ? bias.real : bias.imaginary)) * weights[first + part];
       }
     }

@@ -73,7 +73,7 @@ void Intake::discard_before(std::uint64_t position) {
 }
 
 void Intake::write(std::span<const std::byte> bytes, std::byte* target) const {
-  if (keeps_in_caches_) {
+  if (shares_caches_) {
     std::memcpy(target, bytes.data(), bytes.size());
   } else {
     copy_past_caches(bytes, target);

@@ -17,8 +17,8 @@ namespace fftd {
 /// It belongs to the data thread, and must not be destroyed while `copying`.
 class Intake {
  public:
-  Intake(std::uint64_t window_bytes, bool keeps_in_caches, MemoryBudget& budget, Waker& waker)
-      : window_bytes_(window_bytes), keeps_in_caches_(keeps_in_caches), budget_(budget), waker_(waker) {}
+  Intake(std::uint64_t window_bytes, bool shares_caches, MemoryBudget& budget, Waker& waker)
+      : window_bytes_(window_bytes), shares_caches_(shares_caches), budget_(budget), waker_(waker) {}
   Intake(const Intake&) = delete;
   Intake& operator=(const Intake&) = delete;
   ~Intake() { budget_.repay(borrowed_bytes_); }
@@ -55,7 +55,7 @@ class Intake {
   void write(std::span<const std::byte> bytes, std::byte* target) const;
 
   const std::uint64_t window_bytes_;
-  const bool keeps_in_caches_;
+  const bool shares_caches_;
   MemoryBudget& budget_;
   Waker& waker_;
   std::deque<Block> waiting_;

@@ -19,10 +19,10 @@ namespace {
 
 /// libzmq reads its connections in turn, and looks for newly active ones every 100 messages.
 constexpr std::size_t kMessagesBeyondOneRound = 256;
-/// Looks and not seconds, so that a daemon that was stopped for a while forgets no one.
-constexpr unsigned kLooksAtReplaced = 20;
+/// About 5 s. It counts looks, so that a daemon that was stopped for a while suspects no one.
+constexpr unsigned kLooksUntilAbandoned = 20;
 
-/// Its end counts as input too.
+/// Also true once the peer has hung up.
 bool has_input(int descriptor) {
   pollfd request{.fd = descriptor, .events = POLLIN};
   return poll(&request, 1, 0) > 0;
@@ -102,9 +102,9 @@ void ConnectionWatch::read_events() {
     }
   }
   // Only now that all events are in is each descriptor known to be the connection's still.
-  if (peers_.size() <= bounds_.connections) return;
+  if (peers_.size() <= bounds_.connections || count() <= bounds_.connections) return;
   for (auto& [descriptor, peer] : peers_) {
-    if (peer.cut || peer.serial <= bounds_.connections) continue;
+    if (peer.cut || peer.abandoned || peer.serial <= bounds_.connections) continue;
     if (rank_of({descriptor, peer.serial}) < bounds_.connections) continue;
     peer.cut = true;
     shutdown(descriptor, SHUT_RDWR);
@@ -138,8 +138,13 @@ bool ConnectionWatch::is_alive(Id connection) const {
 }
 
 std::size_t ConnectionWatch::rank_of(Id connection) const {
-  return std::ranges::count_if(peers_,
-                               [&](const auto& other) { return other.second.serial < connection.serial; });
+  return std::ranges::count_if(peers_, [&](const auto& other) {
+    return !other.second.abandoned && other.second.serial < connection.serial;
+  });
+}
+
+std::size_t ConnectionWatch::count() const {
+  return std::ranges::count_if(peers_, [](const auto& entry) { return !entry.second.abandoned; });
 }
 
 std::vector<ConnectionWatch::Id> ConnectionWatch::connections() const {
@@ -167,6 +172,7 @@ void ConnectionWatch::heard_from(const zmq::message_t& frame) {
   if (const auto found = peers_.find(zmq_msg_get(frame.handle(), ZMQ_SRCFD)); found != peers_.end()) {
     found->second.heard = true;
     found->second.flooding = false;
+    found->second.abandoned = false;
     found->second.looks_unread = 0;
   }
   // A busy socket is never empty, but by now every peer with a whole message has had its turn.
@@ -196,18 +202,20 @@ void ConnectionWatch::cut_floods() {
   }
 }
 
-void ConnectionWatch::forget_replaced() {
+void ConnectionWatch::find_abandoned(std::size_t most) {
+  std::size_t found = peers_.size() - count();
   for (auto& [descriptor, peer] : peers_) {
+    if (peer.abandoned || found == most) continue;
     const std::uint64_t bytes = bytes_read_from(descriptor);
     const bool unread = std::exchange(peer.bytes_at_last_look, bytes) == bytes && has_input(descriptor);
     peer.looks_unread = unread ? peer.looks_unread + 1 : 0;
-  }
-  // Not cut, since the peer would reconnect and take the id back, again and again.
-  auto count =
-      std::erase_if(peers_, [](const auto& entry) { return entry.second.looks_unread > kLooksAtReplaced; });
-  for (; count > 0; --count) {
-    statistics_.turn_away(PeerFault::replaced,
-                          fmt::format("a peer of {} lost its routing id to another; set none", bounds_.name));
+    if (peer.looks_unread <= kLooksUntilAbandoned) continue;
+    // Not cut, since the peer would reconnect and take the id back, again and again.
+    peer.abandoned = true;
+    ++found;
+    statistics_.turn_away(
+        PeerFault::replaced,
+        fmt::format("a peer of {} lost its routing id to another; leave the id unset", bounds_.name));
   }
 }
 

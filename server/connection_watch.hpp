@@ -38,9 +38,9 @@ class ConnectionWatch {
   /// The connection that a frame came on. It is not alive if that has ended since, or until it is announced.
   Id source_of(const zmq::message_t& frame);
   [[nodiscard]] bool is_alive(Id connection) const;
-  /// The living connections that are older.
+  /// The connections that count and are older.
   [[nodiscard]] std::size_t rank_of(Id connection) const;
-  [[nodiscard]] std::size_t count() const { return peers_.size(); }
+  [[nodiscard]] std::size_t count() const;
   [[nodiscard]] std::vector<Id> connections() const;
   /// Whether the kernel still holds bytes that the peer has not taken.
   [[nodiscard]] bool has_unsent_bytes(Id connection) const;
@@ -57,8 +57,8 @@ class ConnectionWatch {
   void cut_floods();
 
   /// libzmq neither reads nor closes a connection that sends after another has taken its routing id. This
-  /// stops counting those. Call it a few times a second, and only if the socket is always being read.
-  void forget_replaced();
+  /// stops counting up to `most` such, until they are `heard_from`. Call it a few times a second.
+  void find_abandoned(std::size_t most);
 
  private:
   struct Peer {
@@ -71,6 +71,7 @@ class ConnectionWatch {
     bool heard = false;
     bool flooding = false;
     bool cut = false;
+    bool abandoned = false;
   };
 
   void read_events();

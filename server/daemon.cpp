@@ -35,12 +35,13 @@ constexpr int kMostZmqSockets = 16384;
 /// With no descriptor left, libzmq's listener spins. So connections are cut before it comes to that.
 Limits within_descriptors(Limits limits) {
   constexpr rlim_t kForTheRest = 320;
-  constexpr rlim_t kListeners = 3;
+  // One for each of three listeners, and one for the connections that libzmq abandons.
+  constexpr rlim_t kShares = 4;
   rlimit descriptors{};
   getrlimit(RLIMIT_NOFILE, &descriptors);
-  const rlim_t spare = std::max(descriptors.rlim_cur, kForTheRest + kListeners) - kForTheRest;
-  if (spare / kListeners < limits.max_connections) {
-    limits.max_connections = spare / kListeners;
+  const rlim_t spare = std::max(descriptors.rlim_cur, kForTheRest + kShares) - kForTheRest;
+  if (spare / kShares < limits.max_connections) {
+    limits.max_connections = spare / kShares;
     spdlog::info("limits.max_connections is lowered to {}, since the process may open only {} descriptors",
                  limits.max_connections, descriptors.rlim_cur);
   }

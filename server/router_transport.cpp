@@ -120,7 +120,9 @@ const RouterTransport::ClientPointer& RouterTransport::client_of(std::span<const
   const std::string routing_id = frames[0].to_string();
   ClientPointer& client = clients_[routing_id];
   // libzmq makes up a new id, starting with a zero, for each connection. A client's own id may come back.
-  if (client && routing_id.starts_with('\0')) return client;
+  const bool own_id = !routing_id.starts_with('\0');
+  seen_own_routing_id_ |= own_id;
+  if (client && !own_id) return client;
   const ConnectionWatch::Id connection = watch_.source_of(frames[1]);
   if (client && (connection.serial == client->connection.serial || !watch_.is_alive(connection)))
     return client;
@@ -132,7 +134,7 @@ void RouterTransport::handle(const ClientPointer& client, std::span<zmq::message
   if (client->gone) return;
   const wire::Request request = wire::parse_request(frames.front().to_string_view());
   try {
-    if (watch_.count() > max_connections_ && !client->has_opened &&
+    if (!client->has_opened && watch_.count() > max_connections_ &&
         watch_.rank_of(client->connection) >= max_connections_) {
       throw Error(
           ErrorCode::overloaded,
@@ -240,7 +242,7 @@ void RouterTransport::end_streams(Client& client, TimePoint now) {
 
 void RouterTransport::tidy(TimePoint now) {
   watch_.find_floods();
-  watch_.forget_replaced();
+  if (seen_own_routing_id_) watch_.find_abandoned(max_connections_);
   std::erase_if(clients_, [&](const auto& entry) {
     Client& client = *entry.second;
     if (watch_.is_alive(client.connection)) {

@@ -67,6 +67,7 @@ class RouterTransport final : public Transport {
   std::vector<zmq::message_t> frames_;
   TimePoint last_message_;
   TimePoint last_look_;
+  bool seen_own_routing_id_ = false;
 };
 
 }  // namespace fftd::server

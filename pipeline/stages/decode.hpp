@@ -30,7 +30,8 @@ auto visit_encoding(const SampleFormat& format, Visitor visitor) {
   }
 }
 
-/// A component's bits, with the most significant one at the top of the word.
+/// A component's bits, with the most significant one at the top of the word. On the card, a whole word
+/// must be aligned.
 template <int Bytes>
 FFTD_INLINE auto load_bits(const std::uint8_t* bytes, bool big_endian) {
   using Word = std::conditional_t<Bytes == 8, std::uint64_t, std::uint32_t>;

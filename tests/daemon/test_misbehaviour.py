@@ -6,6 +6,7 @@ import struct
 import subprocess
 import time
 from contextlib import ExitStack, suppress
+from itertools import cycle, islice
 from pathlib import Path
 from uuid import uuid4
 
@@ -132,7 +133,7 @@ def test_a_stalled_subscriber_does_not_hold_up_the_exit(connect, start_daemon):
 @pytest.mark.skipif(bool(WRAPPER), reason="the wrapper would share the limit")
 def test_connections_are_cut_before_descriptors_run_out(connect, start_daemon, bin_dir, tmp_path):
     limited = tmp_path / "fftd"
-    limited.write_text(f'#!/bin/sh\nulimit -n 350\nexec {bin_dir}/fftd "$@"\n')
+    limited.write_text(f'#!/bin/sh\nulimit -n 360\nexec {bin_dir}/fftd "$@"\n')
     limited.chmod(0o755)
     daemon = start_daemon(CPU, program=limited)
     assert "max_connections is lowered to 10" in daemon.log
@@ -182,25 +183,31 @@ def test_a_client_that_comes_back_under_its_routing_id_takes_its_own_place(conne
         assert client.open("same", size=64).write(bytes(8 * 64)).wait_for_rows(1).row_count == 1
 
 
-def test_a_connection_that_sends_after_losing_its_routing_id_stops_counting(connect, start_daemon):
+@pytest.mark.parametrize(("abandoned", "counted"), [(2, 1), (4, 2)])
+def test_connections_that_lost_their_routing_id_stop_counting_up_to_the_limit(
+    connect, start_daemon, abandoned, counted
+):
     endpoints = ["tcp://127.0.0.1:0", f"ipc://@fftd-{uuid4()}"]
-    daemon = start_daemon({**CPU, "listen": {"ingest": endpoints}, "limits": {"max_connections": 4}})
+    daemon = start_daemon(CPU | {"listen": {"ingest": endpoints}, "limits": {"max_connections": 3}})
+    ingests = cycle(address for name, address in daemon.endpoints if name == "ingest")
     with ExitStack() as stack:
         clients = []
-        for endpoint in [address for name, address in daemon.endpoints if name == "ingest"] * 2:
+        for endpoint in islice(ingests, abandoned + 1):
             clients.append(stack.enter_context(Connection(endpoint, routing_id=b"mine")))
-            clients[-1].ping()
+            clients[-1].send("ping")
+            clients[-1].receive()
         *replaced, latest = clients
 
-        def all_are_forgotten():
+        def found_all():
             for client in replaced:
                 client.send("ping")
-            latest.ping()
             time.sleep(0.05)
-            return refusals(daemon, "replaced") == len(replaced)
+            return refusals(daemon, "replaced") >= min(abandoned, 3)
 
-        eventually(all_are_forgotten)
-        assert daemon.metric("fftd_connections") == 1
+        eventually(found_all)
+        # Another look at them must change nothing.
+        time.sleep(0.6)
+        assert daemon.metric("fftd_connections") == counted
         assert "lost its routing id" in daemon.log
         assert_serves(connect(daemon))
         assert_serves(latest)
