@@ -6,7 +6,7 @@ from uuid import uuid4
 
 import pytest
 
-from launcher import StartError, eventually
+from launcher import WRAPPER, StartError, eventually
 from reference import assert_rows, noise
 from wire import SLOW_READER
 
@@ -46,6 +46,7 @@ def test_a_drain_gives_every_stream_its_remaining_results(connect, start_daemon,
     assert daemon.wait() == 0, daemon.log
 
 
+@pytest.mark.skipif("racecheck" in WRAPPER, reason="racecheck would need longer than a drain may take")
 def test_a_drain_waits_for_a_slow_reader_and_takes_no_new_work(connect, start_daemon, backend):
     daemon = start_daemon({"engine": {"backend": backend}, "limits": {"max_block_bytes": "256KiB"}})
     stream = connect(daemon, **SLOW_READER).open(size=256, hop=1).send(noise(32768)).wait_for_rows(1)
