@@ -254,7 +254,7 @@ void add_watch(CommandLine& line) {
 
 void add_bench(CommandLine& line) {
   auto [command, options] = line.add("bench", "Measure this host's limits, and fftd against them", run_bench);
-  command.add_option("--only", options.only, "Run these cases or groups, and their floors")
+  command.add_option("--only", options.only, "Run these cases, or all that start so (shm), and their floors")
       ->delimiter(',')
       ->type_name("NAME,...");
   command.add_flag("--list", options.list, "Name the cases, and run none");
@@ -269,7 +269,7 @@ void add_bench(CommandLine& line) {
   command.add_option("--gnuradio", options.gnuradio, "Starts the GNU Radio peer")->type_name("COMMAND");
   command.add_option("--cupy", options.cupy, "Starts the CuPy peer")->type_name("COMMAND");
   command.add_option("-o,--out", options.json_file, "Also write the JSON here")->type_name("FILE");
-  command.add_flag("--json", options.json, "Print one JSON object");
+  command.add_flag("--json", options.json, "Print one JSON object")->excludes("--list");
 
   auto [hidden, floor] = line.add("bench-floor", "Serve a socket floor for bench", run_floor);
   hidden.group("");

@@ -20,9 +20,15 @@ def test_cases_are_verified_and_held_against_their_floors(bin_dir, backend, tmp_
     assert report["bare-echo"]["figures"]["rate_gsps"] > 0
     assert bool(report["floor-latency-single"]["figures"]) == (backend == "gpu")
     assert "shm round trip p50, single" in run.stdout
+    assert ("the target is for a GPU" in run.stdout) == (backend == "cpu")
 
 
 def test_an_unknown_case_is_refused_by_name(bin_dir):
     run = bench(bin_dir, "--only", "warp")
     assert run.returncode == 2
     assert "no case is named 'warp'" in run.stderr
+
+
+def test_the_list_is_not_passed_off_as_json(bin_dir):
+    run = bench(bin_dir, "--list", "--json")
+    assert (run.returncode, run.stdout, "excludes" in run.stderr) == (2, "", True)

@@ -137,6 +137,8 @@ std::string as_text(const Report& report) {
                                  report.processor, report.ring_mib);
   const std::vector<Verdict> verdicts = judge(report);
   if (!verdicts.empty()) text += "\n" + target_table(verdicts);
+  if (std::ranges::any_of(verdicts, [](const Verdict& verdict) { return !verdict.met; }))
+    text += "A dash: the target is for a GPU, or its floor or peer was not run.\n";
 
   std::string lines;
   std::string tables;
