@@ -26,22 +26,32 @@ const Json* find(const Json& object, const char* key) {
   return found == object.end() || found->is_null() ? nullptr : &*found;
 }
 
+/// The library's own conversion wraps a number that does not fit, or is undefined.
+template <class Integer>
+Integer to_integer(std::string_view key, const Json& value) {
+  if (value.is_number_unsigned()) {
+    if (std::in_range<Integer>(value.get<std::uint64_t>())) return value.get<Integer>();
+  } else if (value.is_number()) {
+    // Some languages have only doubles. Beyond 2^53 those are no longer the number that was meant.
+    const auto number = value.get<double>();
+    const bool exact =
+        value.is_number_integer() || (number == std::floor(number) && std::abs(number) <= 0x1p53);
+    if (exact && std::in_range<Integer>(value.get<std::int64_t>())) return value.get<Integer>();
+  }
+  refuse(key, value,
+         fmt::format("an integer from {} to {}", std::numeric_limits<Integer>::min(),
+                     std::numeric_limits<Integer>::max()));
+}
+
 template <class Integer>
 std::optional<Integer> integer_at(const Json& object, const char* key) {
   const Json* value = find(object, key);
-  if (value == nullptr) return std::nullopt;
-  if (value->is_number_unsigned()) {
-    if (std::in_range<Integer>(value->get<std::uint64_t>())) return value->get<Integer>();
-  } else if (value->is_number()) {
-    // Some languages have only doubles. Beyond 2^53 those are no longer the number that was meant.
-    const auto number = value->get<double>();
-    const bool exact =
-        value->is_number_integer() || (number == std::floor(number) && std::abs(number) <= 0x1p53);
-    if (exact && std::in_range<Integer>(value->get<std::int64_t>())) return value->get<Integer>();
-  }
-  refuse(key, *value,
-         fmt::format("an integer from {} to {}", std::numeric_limits<Integer>::min(),
-                     std::numeric_limits<Integer>::max()));
+  return value == nullptr ? std::nullopt : std::optional(to_integer<Integer>(key, *value));
+}
+
+template <class Integer = std::uint64_t>
+Integer count_at(const Json& object, const char* key) {
+  return to_integer<Integer>(key, object.at(key));
 }
 
 std::optional<double> real_at(const Json& object, const char* key) {
@@ -145,35 +155,35 @@ ResultInfo read_result(const Json& header) {
   const Json& shape = header.at("shape");
   const Json& latency = header.at("latency_ns");
   ResultInfo info{
-      .seq = header.at("seq"),
-      .sample_index = header.at("sample_index"),
+      .seq = count_at(header, "seq"),
+      .sample_index = count_at(header, "sample_index"),
       .time_ns = integer_at<std::int64_t>(header, "time_ns"),
-      .row_step = header.at("row_step"),
+      .row_step = count_at(header, "row_step"),
       .sample_rate = header.at("sample_rate"),
       .output = enum_at(header, "output", Output::complex),
       .db = header.at("db"),
       .dtype = enum_at(header, "dtype", DataType::complex64),
-      .rows = shape.at(0),
-      .channels = shape.at(1),
-      .bins = shape.at(2),
-      .averaged = header.at("averaged"),
-      .nonfinite = header.at("nonfinite"),
-      .clipped = header.at("clipped"),
-      .latency_ns = {latency.at("total"), integer_at<std::int64_t>(latency, "queue"),
+      .rows = to_integer<std::uint32_t>("shape", shape.at(0)),
+      .channels = to_integer<std::uint32_t>("shape", shape.at(1)),
+      .bins = to_integer<std::uint32_t>("shape", shape.at(2)),
+      .averaged = count_at(header, "averaged"),
+      .nonfinite = count_at(header, "nonfinite"),
+      .clipped = count_at(header, "clipped"),
+      .latency_ns = {count_at<std::int64_t>(latency, "total"), integer_at<std::int64_t>(latency, "queue"),
                      integer_at<std::int64_t>(latency, "h2d"), integer_at<std::int64_t>(latency, "compute"),
                      integer_at<std::int64_t>(latency, "d2h")}};
   if (const auto start = real_at(header, "frequency_start")) {
-    info.axis = {*start, header.at("frequency_step"), header.at("frequency_roll")};
+    info.axis = {*start, header.at("frequency_step"), count_at<std::uint32_t>(header, "frequency_roll")};
   }
   return info;
 }
 
 Events read_events(const Json& header) {
-  Events events{.omitted = header.at("omitted")};
+  Events events{.omitted = count_at(header, "omitted")};
   for (const Json& event : header.at("events")) {
-    events.events.push_back({event.at("sample_index"), integer_at<std::int64_t>(event, "time_ns"),
-                             event.at("channel"), event.at("frequency"), event.at("level_db"),
-                             event.at("snr_db")});
+    events.events.push_back({count_at(event, "sample_index"), integer_at<std::int64_t>(event, "time_ns"),
+                             count_at<std::uint32_t>(event, "channel"), event.at("frequency"),
+                             event.at("level_db"), event.at("snr_db")});
   }
   return events;
 }
@@ -182,18 +192,20 @@ decltype(Reply::body) read_body(const Json& header) {
   const std::string op = text_at(header, "op");
   if (op == "result" || op == "examined") return read_result(header);
   if (op == "events") return read_events(header);
-  if (op == "ack") return Ack{header.at("bytes")};
+  if (op == "ack") return Ack{count_at(header, "bytes")};
   if (op == "gap")
-    return Gap{header.at("sample_index"), header.at("samples"), enum_at(header, "reason", GapReason::source)};
+    return Gap{count_at(header, "sample_index"), count_at(header, "samples"),
+               enum_at(header, "reason", GapReason::source)};
   if (op == "opened") {
-    return Opened{settings_at(header), text_at(header, "backend"), header.at("window_bytes"),
-                  header.at("max_block_bytes"), real_at(header, "noise_bandwidth_bins")};
+    return Opened{settings_at(header), text_at(header, "backend"), count_at(header, "window_bytes"),
+                  count_at(header, "max_block_bytes"), real_at(header, "noise_bandwidth_bins")};
   }
   if (op == "closed") {
     return Closed{enum_at(header, "reason", CloseReason::failed),
-                  {header.at("samples_in"), header.at("samples_unused"), header.at("samples_dropped"),
-                   header.at("rows_out"), integer_at<std::uint64_t>(header, "trailing_bytes").value_or(0),
-                   header.at("samples_clipped")}};
+                  {count_at(header, "samples_in"), count_at(header, "samples_unused"),
+                   count_at(header, "samples_dropped"), count_at(header, "rows_out"),
+                   integer_at<std::uint64_t>(header, "trailing_bytes").value_or(0),
+                   count_at(header, "samples_clipped")}};
   }
   if (op == "error") {
     return Refusal{Error(enum_at(header, "code", ErrorCode::bad_message), text_at(header, "message")),
