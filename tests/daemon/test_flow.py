@@ -5,7 +5,7 @@ import uuid
 import numpy as np
 import pytest
 
-from launcher import WRAPPER, eventually
+from launcher import INSTRUMENTED, eventually
 from reference import assert_rows, assert_unspliced, noise
 from wire import SLOW_READER
 
@@ -71,7 +71,7 @@ def test_a_client_that_never_reads_delays_no_other_and_costs_no_memory(connect, 
     other, signal = connect(daemon), noise(65536)
     for _ in range(20):
         assert_rows(other.transform(signal).rows, signal, size=65536)
-    assert WRAPPER or daemon.resident_bytes - before < 2**29
+    assert INSTRUMENTED or daemon.resident_bytes - before < 2**29
     assert stalled.acked < stalled.sent
 
 

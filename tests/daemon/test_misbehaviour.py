@@ -12,7 +12,7 @@ from uuid import uuid4
 
 import pytest
 
-from launcher import PATIENCE, WRAPPER, eventually
+from launcher import INSTRUMENTED, PATIENCE, WRAPPER, eventually
 from reference import assert_rows, noise
 from wire import SLOW_READER, Connection, Subscriber
 
@@ -109,7 +109,7 @@ def test_a_flood_of_subscriptions_costs_its_connection(connect, tight, listener)
     topics = b"".join(frame(b"\1" + str(number).encode().ljust(1000, b".")) for number in range(8192))
     assert_cut_off(greet(tight.listeners[listener], b"SUB"), topics)
     assert refusals(tight, "flood") == before + 1
-    assert WRAPPER or tight.resident_bytes - resident < 64 * MIB
+    assert INSTRUMENTED or tight.resident_bytes - resident < 64 * MIB
     assert_serves(connect(tight))
 
 
@@ -172,7 +172,7 @@ def test_an_open_past_a_limit_is_refused_before_anything_is_allocated(connect, t
     client.socket.send_string(header)
     refusal = client.receive()
     assert (refusal["code"].startswith(code), words in refusal["message"]) == (True, True), refusal
-    assert WRAPPER or tight.resident_bytes - resident < 16 * MIB
+    assert INSTRUMENTED or tight.resident_bytes - resident < 16 * MIB
     assert_serves(client)
 
 
