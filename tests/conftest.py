@@ -2,6 +2,7 @@
 
 FFTD_BIN_DIR         where fftd and fftctl are; build/bin by default
 FFTD_REQUIRE_GPU=1   tests of the GPU fail, instead of skipping, where there is no card
+FFTD_SANITIZED=1     the programs were built with a sanitizer, whose memory counts as theirs
 FFTD_DAEMON_WRAPPER  a command to run each daemon under: `compute-sanitizer --error-exitcode 9`, say
 """
 

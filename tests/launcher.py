@@ -18,7 +18,7 @@ from signal import SIGHUP, SIGKILL, SIGTERM
 ROOT = Path(__file__).resolve().parent.parent
 WRAPPER = shlex.split(os.environ.get("FFTD_DAEMON_WRAPPER", ""))
 # A sanitizer's own memory counts as the daemon's, so no bound on it holds.
-INSTRUMENTED = bool(WRAPPER) or "ASAN_OPTIONS" in os.environ
+INSTRUMENTED = bool(WRAPPER) or os.environ.get("FFTD_SANITIZED") == "1"
 # Seconds to wait for what should happen at once. Only a failing test waits it out.
 PATIENCE = 300 if WRAPPER else 30
 FREE_PORTS = {"ingest": "tcp://127.0.0.1:0", "publish": "tcp://127.0.0.1:0", "monitor": "127.0.0.1:0"}

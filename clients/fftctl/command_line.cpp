@@ -254,7 +254,7 @@ void add_watch(CommandLine& line) {
 
 void add_bench(CommandLine& line) {
   auto [command, options] = line.add("bench", "Measure this host's limits, and fftd against them", run_bench);
-  command.add_option("--only", options.only, "Run these cases, or all that start so (shm), and their floors")
+  command.add_option("--only", options.only, "Run these cases or groups (shm, tcp), and their floors")
       ->delimiter(',')
       ->type_name("NAME,...");
   command.add_flag("--list", options.list, "Name the cases, and run none");

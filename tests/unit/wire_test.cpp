@@ -19,6 +19,17 @@ TEST(Replies, ACountThatDoesNotFitIsRefusedByName) {
   }
 }
 
+TEST(Replies, ACountOf32BitsDoesNotWrap) {
+  const auto with_channel = [](std::uint64_t channel) {
+    return fmt::format(R"({{"op": "events", "stream": "s", "omitted": 0, "events": [
+        {{"sample_index": 0, "channel": {}, "frequency": 0, "level_db": 0, "snr_db": 0}}]}})",
+                       channel);
+  };
+  EXPECT_EQ(std::get<Events>(wire::parse_reply(with_channel(UINT32_MAX)).body).events.at(0).channel,
+            UINT32_MAX);
+  EXPECT_THROW(wire::parse_reply(with_channel(std::uint64_t{UINT32_MAX} + 1)), Error);
+}
+
 TEST(Replies, TheLargestCountIsExact) {
   const wire::Reply reply =
       wire::parse_reply(R"({"op": "ack", "stream": "s", "bytes": 18446744073709551615})");

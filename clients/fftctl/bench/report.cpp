@@ -138,7 +138,7 @@ std::string as_text(const Report& report) {
   const std::vector<Verdict> verdicts = judge(report);
   if (!verdicts.empty()) text += "\n" + target_table(verdicts);
   if (std::ranges::any_of(verdicts, [](const Verdict& verdict) { return !verdict.met; }))
-    text += "A dash: the target is for a GPU, or its floor or peer was not run.\n";
+    text += "A dash: the target is for a GPU, or its floor or peer failed or was not run.\n";
 
   std::string lines;
   std::string tables;
