@@ -75,8 +75,15 @@ def test_a_topic_has_one_publisher_at_a_time(connect, small_daemon):
 def test_a_slow_subscriber_sees_holes_and_holds_up_nobody(connect, small_daemon, subscribe):
     subscriber = subscribe("adhoc/fast/", **SLOW_READER)
     stream = connect(small_daemon).open("fast", size=256, hop=1, reply=False, publish=True)
-    stream.write(noise(100_000)).wait(lambda: stream.acked == stream.sent)
     seen = []
+
+    def rows_published():
+        streams = small_daemon.get_json("/v1/streams")["streams"]
+        return sum(each["rows_out"] for each in streams if each["stream"] == "fast")
+
+    # An ack comes before its rows, and a subscriber that read from then on might keep up.
+    stream.write(noise(100_000))
+    eventually(lambda: rows_published() == 100_000 - 255)
 
     def saw_a_hole():
         stream.write(noise(1))

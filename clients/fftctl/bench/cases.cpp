@@ -16,7 +16,7 @@ using Run = std::function<void(Rig&, Findings&)>;
 
 constexpr std::uint64_t kBlockBytes = 6 * kBlockSamples;
 constexpr double kLightBlocksPerSecond = 1000;
-/// A rate over TCP varies by a fifth with the cores that its threads land on, so it is a median of runs.
+/// A figure over TCP varies by a fifth with the cores that its threads land on, so it is a median of runs.
 constexpr std::size_t kRunsOverTcp = 5;
 
 constexpr Workload kSingle;
@@ -254,6 +254,18 @@ Connect to_floor(Rig& rig, const Traffic& traffic, unsigned clients) {
   };
 }
 
+/// The percentiles of the run whose p50 is the median. Each run has a new connection.
+Figures median_round_trip(Rig& rig, Findings& findings, const Connect& connect, std::uint64_t block_bytes) {
+  std::vector<Figures> runs(kRunsOverTcp);
+  for (Figures& run : runs) {
+    const std::unique_ptr<Link> link = connect(0);
+    run = measure_round_trip(*link, block_bytes, rig.duration() / 3);
+    finish(*link, findings);
+  }
+  std::ranges::sort(runs, {}, [](const Figures& run) { return find_figure(run, "p50_us"); });
+  return runs[runs.size() / 2];
+}
+
 /// Each run has new connections.
 double median_rate(Rig& rig, Findings& findings, const Connect& connect, unsigned clients,
                    std::uint64_t block_bytes) {
@@ -273,9 +285,7 @@ Run over_tcp(Connect (*start)(Rig&, const Traffic&, unsigned clients), const Tra
     for (const unsigned clients : traffic.client_counts) {
       const Connect connect = start(rig, traffic, clients);
       if (clients == 1 && traffic.workload.average == 1) {
-        const std::unique_ptr<Link> link = connect(0);
-        findings.add(measure_round_trip(*link, traffic.block_bytes, rig.duration() / 2));
-        finish(*link, findings);
+        findings.add(median_round_trip(rig, findings, connect, traffic.block_bytes));
       }
       const double gsps = median_rate(rig, findings, connect, clients, traffic.block_bytes);
       findings.points.push_back({{"clients", static_cast<double>(clients)}, {"rate_gsps", gsps}});
@@ -349,8 +359,8 @@ std::vector<Case> make_cases() {
       {"load-curve", "latency against offered load", latency_against_load, patience, 4, true},
       {"size-sweep", "sizes from 256 to 2^22", size_sweep, patience, 8, true},
       {"floor-router-complex", "a ROUTER that copies a block and sends 512 KiB back",
-       over_tcp(to_floor, complex), nothing, 6},
-      {"tcp-complex", "complex rows for 1, 4 and 8 clients", over_tcp(to_daemon, complex), nothing, 6},
+       over_tcp(to_floor, complex), nothing, 7},
+      {"tcp-complex", "complex rows for 1, 4 and 8 clients", over_tcp(to_daemon, complex), nothing, 7},
       {"floor-router-averaged", "the ROUTER with 64 bytes back", over_tcp(to_floor, averaged), patience, 5},
       {"tcp-averaged", "averaged rows for 1, 4 and 8 clients", over_tcp(to_daemon, averaged), patience, 5},
       {"floor-router-small", "the ROUTER with 64 KiB blocks", over_tcp(to_floor, small), patience},
