@@ -16,7 +16,7 @@ using Run = std::function<void(Rig&, Findings&)>;
 
 constexpr std::uint64_t kBlockBytes = 6 * kBlockSamples;
 constexpr double kLightBlocksPerSecond = 1000;
-/// A figure over TCP varies by a fifth with the cores that its threads land on, so it is a median of runs.
+/// A figure over TCP varies widely with the cores that its threads land on, so it is a median of runs.
 constexpr std::size_t kRunsOverTcp = 5;
 
 constexpr Workload kSingle;
