@@ -1,6 +1,7 @@
 """Peers that libzmq alone would let exhaust the daemon, and input beyond each limit."""
 
 import json
+import select
 import socket
 import struct
 import subprocess
@@ -48,10 +49,16 @@ def read_until(peer, text):
 
 
 def assert_cut_off(peer, flood):
+    """It reads as it sends, since a hang-up with no reset would leave a blocked send waiting."""
+    unsent = memoryview(flood)
     with peer, suppress(ConnectionError):
-        peer.sendall(flood)
-        while peer.recv(65536):
-            pass
+        while True:
+            readable, writable, _ = select.select([peer], [peer] if unsent else [], [], PATIENCE)
+            assert readable or writable, "the peer was not cut off"
+            if not readable:
+                unsent = unsent[peer.send(unsent) :]
+            elif not peer.recv(65536):
+                return
 
 
 def refusals(daemon, reason):
