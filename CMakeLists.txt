@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(fftd VERSION 0.1.0 DESCRIPTION "A GPU as a streaming FFT service" LANGUAGES CXX)
 
 option(FFTD_GPU "Build the GPU back end where the CUDA Toolkit is found" ON)
+option(FFTD_TCMALLOC "Link the daemon to tcmalloc; sanitizers need their own allocator" ON)
 option(FFTD_TESTS "Build the tests" ON)
 option(FFTD_WERROR "Treat warnings as errors" OFF)
 

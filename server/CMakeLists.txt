@@ -45,3 +45,10 @@ add_executable(fftd accept_wrapper.cpp main.cpp)
 target_link_libraries(fftd PRIVATE fftd_server CLI11::CLI11 PkgConfig::SYSTEMD ${CMAKE_DL_LIBS})
 target_compile_definitions(fftd PRIVATE FFTD_VERSION="${PROJECT_VERSION}")
 add_dependencies(fftd fftd_backends)
+
+# libzmq allocates every message. glibc keeps each thread's worst burst for good, and limiting its arenas is slow.
+if(FFTD_TCMALLOC)
+  pkg_check_modules(TCMALLOC REQUIRED IMPORTED_TARGET libtcmalloc_minimal)
+  target_link_libraries(fftd PRIVATE PkgConfig::TCMALLOC)
+  target_compile_definitions(fftd PRIVATE FFTD_TCMALLOC)
+endif()

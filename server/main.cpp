@@ -10,6 +10,10 @@
 #include "server/signal_listener.hpp"
 #include "server/systemd_supervisor.hpp"
 
+#ifdef FFTD_TCMALLOC
+#include "server/heap_trimmer.hpp"
+#endif
+
 namespace {
 
 constexpr int kBadUsage = 2;
@@ -23,6 +27,9 @@ int serve(const fftd::DaemonConfig& config, const std::string& file) {
   fftd::server::Daemon daemon(config, supervisor);
   const fftd::server::SignalListener signals(
       [&](int number) { number == SIGHUP ? daemon.request_reload(file) : daemon.request_drain(); });
+#ifdef FFTD_TCMALLOC
+  const fftd::server::HeapTrimmer trimmer;
+#endif
   daemon.start();
   // After a failure, freeing could wait for ever on a hung card or a stalled peer.
   if (!daemon.run()) std::_Exit(EXIT_FAILURE);

@@ -109,6 +109,18 @@ def test_a_slow_message_and_a_long_run_of_whole_ones_are_no_flood(connect, tight
     assert refusals(tight, "flood") == before + 1
 
 
+@pytest.mark.unsanitized
+def test_the_memory_of_a_burst_is_given_back(connect, start_daemon):
+    daemon = start_daemon(CPU | {"limits": {"max_block_bytes": "64MiB"}})
+    before = daemon.resident_bytes
+    with greet(daemon.ingest, b"DEALER") as peer:
+        # libzmq holds every part of a message until the last has come.
+        peer.sendall(frame(bytes(MIB), MORE) * 192)
+        eventually(lambda: daemon.resident_bytes - before > 160 * MIB)
+    eventually(lambda: daemon.resident_bytes - before < 48 * MIB)
+    assert_serves(connect(daemon))
+
+
 @pytest.mark.parametrize("listener", ["publish", "radio.sink"])
 def test_a_flood_of_subscriptions_costs_its_connection(connect, tight, listener):
     """Filed whole, these topics would take 400 MiB."""

@@ -11,7 +11,7 @@ import signal
 import tempfile
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 
 import numpy as np
@@ -32,7 +32,7 @@ SEED = os.environ.get("FFTD_FAULT_SEED", "1")
 STAGGER = 0.6
 # Seconds between a healthy client's blocks.
 PACE = 0.02
-# Between rounds, which keeps a long run to half a core.
+# Between rounds, which lets the daemon give memory back, and keeps a long run to half a core.
 REST = 2
 
 
@@ -66,13 +66,17 @@ def stay_healthy_in_shared_memory(scene, ending):
     return rows
 
 
-def play_round(scene, threads, number):
+def play_round(scene, threads, usage, number):
     def play(fault):
         rng = random.Random(f"{SEED} {number} {fault.__name__}")
         time.sleep(rng.uniform(0, STAGGER))
         fault(scene, rng)
 
-    list(threads.map(play, faults.FAULTS))
+    playing = [threads.submit(play, fault) for fault in faults.FAULTS]
+    while wait(playing, timeout=0.05).not_done:
+        usage.sample_during_faults()
+    for played in playing:
+        played.result()
 
 
 def check_counters(scene, shared_rows):
@@ -122,13 +126,13 @@ def test_every_sample_is_accounted_for_through_every_fault(scene, capsys):
 
         start = time.monotonic()
         for rounds in itertools.count(1):
-            play_round(scene, threads, rounds)
+            play_round(scene, threads, usage, rounds)
             for client in (healthy, shared):
                 assert not client.done(), client.result()
-            usage.sample()
-            if time.monotonic() + REST - start > SECONDS:
-                break
             time.sleep(REST)
+            usage.sample()
+            if time.monotonic() - start > SECONDS:
+                break
 
         shared_memory_ending.set()
         shared_rows = shared.result()

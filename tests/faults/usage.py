@@ -1,4 +1,4 @@
-"""What the daemon holds between rounds of faults, when only its healthy clients are left."""
+"""What the daemon holds during faults, and between rounds when only its healthy clients are left."""
 
 import subprocess
 from collections import deque
@@ -9,7 +9,7 @@ from launcher import eventually
 from wire import Connection
 
 MIB = 2**20
-# The allocator keeps the most that it ever needed, so a shorter run may still be climbing to that.
+# In a shorter run, the allocator's caches may still be filling.
 ROUNDS_TO_LEVEL_OFF = 40
 ALLOWED_GROWTH = 4 * MIB
 
@@ -20,8 +20,12 @@ def card_bytes():
     return int(subprocess.run(query, capture_output=True, check=True).stdout) * MIB
 
 
-def most_per_quarter(readings):
-    return [quarter.max() for quarter in np.array_split(readings, 4) if len(quarter)]
+def per_quarter(statistic, readings):
+    return [statistic(quarter) for quarter in np.array_split(readings, 4) if len(quarter)]
+
+
+def in_mebibytes(values):
+    return ", ".join(f"{value / MIB:.1f}" for value in values) + " MiB"
 
 
 class Usage:
@@ -29,6 +33,7 @@ class Usage:
         self.scene, self.healthy_streams = scene, healthy_streams
         self.counted = self._settled_counts()
         self.sampled = {"resident memory": []} | ({"card memory": []} if scene.backend == "gpu" else {})
+        self.during_faults = []
         self.sample()
 
     def _settled_counts(self):
@@ -64,16 +69,21 @@ class Usage:
         if "card memory" in self.sampled:
             self.sampled["card memory"].append(card_bytes())
 
+    def sample_during_faults(self):
+        self.during_faults.append(self.scene.daemon.resident_bytes)
+
     def assert_flat(self):
-        """A leak shows in each quarter of the run, where a new high for the allocator is one step."""
+        """By medians, since the daemon gives memory back only once enough of it is unused."""
         for name, (_, *later) in self.sampled.items():
             if len(later) >= ROUNDS_TO_LEVEL_OFF:
-                _, second, third, fourth = most_per_quarter(later)
-                assert min(third - second, fourth - third) < ALLOWED_GROWTH, f"{name} keeps growing"
+                _, second, _, fourth = per_quarter(np.median, later)
+                assert fourth - second < ALLOWED_GROWTH, f"{name} keeps growing"
 
     def summary(self):
         counts = ", ".join(f"{value:,.0f} {name}" for name, value in self.counted.items())
         yield f"after every round: {counts}"
         for name, (first, *later) in self.sampled.items():
-            most = ", ".join(f"{value / MIB:.0f}" for value in most_per_quarter(later))
-            yield f"{name}: {first / MIB:.0f} MiB at first; the most in each quarter of the run: {most}"
+            medians = in_mebibytes(per_quarter(np.median, later))
+            yield f"{name}: {in_mebibytes([first])} at first; each quarter's median between rounds: {medians}"
+        peaks = in_mebibytes(per_quarter(max, self.during_faults))
+        yield f"resident memory, each quarter's most during faults: {peaks}"
