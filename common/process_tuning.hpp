@@ -8,6 +8,7 @@ namespace fftd {
 /// For a process that moves large ZeroMQ messages over many connections. Call it before any thread starts.
 inline void tune_process_for_streaming() {
   // libzmq mallocs every message. With glibc's defaults, each burst of large ones brings page faults.
+  // A program linked to tcmalloc is not affected.
   constexpr int kMebibyte = 1024 * 1024;
   mallopt(M_MMAP_THRESHOLD, 32 * kMebibyte);
   mallopt(M_TRIM_THRESHOLD, 1024 * kMebibyte);

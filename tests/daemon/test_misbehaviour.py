@@ -109,7 +109,7 @@ def test_a_slow_message_and_a_long_run_of_whole_ones_are_no_flood(connect, tight
     assert refusals(tight, "flood") == before + 1
 
 
-@pytest.mark.unsanitized
+@pytest.mark.skipif(INSTRUMENTED, reason="the tool has an allocator of its own")
 def test_the_memory_of_a_burst_is_given_back(connect, start_daemon):
     daemon = start_daemon(CPU | {"limits": {"max_block_bytes": "64MiB"}})
     before = daemon.resident_bytes

@@ -6,18 +6,26 @@ from collections import deque
 import numpy as np
 
 from launcher import eventually
+from scene import MEMORY_LIMIT
 from wire import Connection
 
 MIB = 2**20
 # In a shorter run, the allocator's caches may still be filling.
 ROUNDS_TO_LEVEL_OFF = 40
 ALLOWED_GROWTH = 4 * MIB
+# Streams fill `limits.memory`, and libzmq's queues come on top.
+ALLOWED_BURST = 3 * MEMORY_LIMIT
 
 
 def card_bytes():
     """Of the whole first card, since a container hides which process has what."""
     query = ["nvidia-smi", "--id=0", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
     return int(subprocess.run(query, capture_output=True, check=True).stdout) * MIB
+
+
+def resting_level(readings):
+    """A leak raises every reading. Unused memory that is too little to give back raises only some."""
+    return np.percentile(readings, 25)
 
 
 def per_quarter(statistic, readings):
@@ -73,17 +81,19 @@ class Usage:
         self.during_faults.append(self.scene.daemon.resident_bytes)
 
     def assert_flat(self):
-        """By medians, since the daemon gives memory back only once enough of it is unused."""
+        _, *resident = self.sampled["resident memory"]
+        if len(resident) < ROUNDS_TO_LEVEL_OFF:
+            return
+        assert max(self.during_faults) - resting_level(resident) < ALLOWED_BURST
         for name, (_, *later) in self.sampled.items():
-            if len(later) >= ROUNDS_TO_LEVEL_OFF:
-                _, second, _, fourth = per_quarter(np.median, later)
-                assert fourth - second < ALLOWED_GROWTH, f"{name} keeps growing"
+            _, second, _, fourth = per_quarter(resting_level, later)
+            assert fourth - second < ALLOWED_GROWTH, f"{name} keeps growing"
 
     def summary(self):
         counts = ", ".join(f"{value:,.0f} {name}" for name, value in self.counted.items())
         yield f"after every round: {counts}"
         for name, (first, *later) in self.sampled.items():
-            medians = in_mebibytes(per_quarter(np.median, later))
-            yield f"{name}: {in_mebibytes([first])} at first; each quarter's median between rounds: {medians}"
+            levels = in_mebibytes(per_quarter(resting_level, later))
+            yield f"{name}: {in_mebibytes([first])} at first; at rest in each quarter: {levels}"
         peaks = in_mebibytes(per_quarter(max, self.during_faults))
         yield f"resident memory, each quarter's most during faults: {peaks}"
