@@ -78,6 +78,7 @@ class GpuBackend final : public Backend {
     lanes_.at(slot / slots_).submit(slot % slots_, batch);
   }
   bool finished(std::size_t slot) override { return lanes_.at(slot / slots_).finished(slot % slots_); }
+  void offer(const Head& head) override { lanes_.at(static_cast<std::size_t>(head.lane)).upload_head(head); }
   void check_health() override { lanes_.front().check_health(); }
 
  private:

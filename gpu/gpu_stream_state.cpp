@@ -14,7 +14,7 @@ std::uint64_t history_bytes_for(const Attachment& stream, std::size_t slots) {
   const std::uint64_t in_flight = slots * branch.plan->recipe.framing().span_bytes(branch.plan->max_frames);
   std::uint64_t bytes = stream.samples.capacity();
   if (stream.branches.size() == 1) bytes = branch.rows.size() == 1 ? std::min(bytes, in_flight) : in_flight;
-  return std::bit_ceil(bytes + (slots + 1) * kPieceBytes);
+  return std::bit_ceil(bytes + 2 * (slots + 1) * kPieceBytes);
 }
 
 const Workshop& workshop_of(const Attachment::Branch& branch) {
@@ -50,11 +50,27 @@ GpuStreamState::GpuStreamState(Device& device, const Attachment& stream, std::si
   }
 }
 
+bool GpuStreamState::starts_on_card(const Job& job) const {
+  return job.buffer == nullptr && job.frames > 0 && last_start_ <= job.input_position &&
+         job.input_position + kPieceBytes <= uploaded_end_;
+}
+
 JobInput GpuStreamState::mapped_input(const Job& job) const {
   if (const LentBuffer* buffer = job.buffer)
-    return {buffer->on_card.get(), static_cast<std::uint64_t>(job.input - buffer->bytes().data()),
-            UINT64_MAX};
-  return {pinned_samples_.get(), static_cast<std::uint64_t>(job.input - samples_.at(0)), UINT64_MAX};
+    return {buffer->on_card.get(), static_cast<std::uint64_t>(job.input - buffer->bytes().data())};
+  const auto offset = static_cast<std::uint64_t>(job.input - samples_.at(0));
+  if (!starts_on_card(job)) return {pinned_samples_.get(), offset};
+  JobInput input = uploaded_input(job);
+  input.tail_at = history_end_ / kPieceBytes * kPieceBytes;
+  input.tail = pinned_samples_.get() + offset + (input.tail_at - input.offset);
+  return input;
+}
+
+std::uint64_t GpuStreamState::mapped_frame_bytes(const Job& job) const {
+  const std::uint64_t whole = framings_[job.branch].frame_bytes();
+  if (!starts_on_card(job)) return whole;
+  // Even a job that is all on the card counts for something, since some plans may be given no tail.
+  return std::min(whole, std::max(end_of(job), uploaded_end_) - uploaded_end_ + kPieceBytes);
 }
 
 std::byte* GpuStreamState::mapped_output(const Job& job, std::size_t part) const {
@@ -65,16 +81,30 @@ std::byte* GpuStreamState::mapped_output(const Job& job, std::size_t part) const
 }
 
 void GpuStreamState::upload(const Job& job, cudaStream_t cuda_stream) {
-  // The history skips bytes that nothing needs. With one branch, it also starts afresh for a product that had
-  // been left behind.
-  const std::uint64_t start = shares_input() ? job.needed_from : job.input_position;
-  const bool went_back = start < std::exchange(last_start_, start) && !shares_input();
-  if (start > uploaded_end_ || went_back) {
-    uploaded_end_ = start;
-    history_end_ = (history_end_ + kPieceBytes - 1) / kPieceBytes * kPieceBytes;
-  }
-  upload_until(job, end_of(job), cuda_stream);
+  upload_from(shares_input() ? job.needed_from : job.input_position);
+  upload_until(end_of(job), &job, cuda_stream);
   awaited_end_ = uploaded_end_;
+}
+
+bool GpuStreamState::wants(const Head& head) const {
+  // A copy costs the data thread about as long as these take on the bus.
+  constexpr std::uint64_t kLeastBytes = 32 * kKiB;
+  return head.end >= std::max(head.start, uploaded_end_) + kLeastBytes;
+}
+
+void GpuStreamState::upload_head(const Head& head, cudaStream_t cuda_stream) {
+  upload_from(head.start);
+  upload_until(head.end, nullptr, cuda_stream);
+  has_new_head_ = true;
+}
+
+/// The history skips bytes that nothing needs. With one branch, it also starts afresh for a product that had
+/// been left behind. Its pieces stay those of the ring, so that a job can be read from both.
+void GpuStreamState::upload_from(std::uint64_t start) {
+  const bool went_back = start < std::exchange(last_start_, start) && !shares_input();
+  if (start <= uploaded_end_ && !went_back) return;
+  uploaded_end_ = start;
+  history_end_ = (history_end_ + kPieceBytes - 1) / kPieceBytes * kPieceBytes + start % kPieceBytes;
 }
 
 JobInput GpuStreamState::uploaded_input(const Job& job) const {
@@ -83,15 +113,16 @@ JobInput GpuStreamState::uploaded_input(const Job& job) const {
 
 void GpuStreamState::upload_ahead(const Job& job, cudaStream_t cuda_stream) {
   constexpr std::uint64_t kLeadBytes = 6 * kMiB;
-  upload_until(job, std::min(job.ready_end, end_of(job) + kLeadBytes), cuda_stream);
+  upload_until(std::min(job.ready_end, end_of(job) + kLeadBytes), &job, cuda_stream);
 }
 
-void GpuStreamState::upload_until(const Job& job, std::uint64_t end, cudaStream_t cuda_stream) {
+void GpuStreamState::upload_until(std::uint64_t end, const Job* job, cudaStream_t cuda_stream) {
   while (uploaded_end_ < end) {
     const std::uint64_t offset = history_end_ & (history_bytes_ - 1);
     const std::uint64_t bytes = std::min(end - uploaded_end_, history_bytes_ - offset);
-    const std::byte* source =
-        job.buffer != nullptr ? job.input + (uploaded_end_ - job.input_position) : samples_.at(uploaded_end_);
+    const std::byte* source = job != nullptr && job->buffer != nullptr
+                                  ? job->input + (uploaded_end_ - job->input_position)
+                                  : samples_.at(uploaded_end_);
     check(cudaMemcpyAsync(history_.get() + offset, source, bytes, cudaMemcpyHostToDevice, cuda_stream),
           "upload samples");
     uploaded_end_ += bytes;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "gpu/gpu_plan.hpp"
 
 namespace fftd::gpu {
@@ -10,9 +12,12 @@ class GpuStreamState final : public StreamState {
   GpuStreamState(Device& device, const Attachment& stream, std::size_t slots);
 
   /// The job's samples and a part's rows where they lie on the host, for kernels that reach across the bus.
+  /// Samples that are on the card already are read there.
   [[nodiscard]] JobInput mapped_input(const Job& job) const;
   [[nodiscard]] std::byte* mapped_output(const Job& job, std::size_t part) const;
-  /// The same for the starts of the sample ring and of the first product's row ring.
+  /// What kernels would then read across the bus, of each of the job's frames.
+  [[nodiscard]] std::uint64_t mapped_frame_bytes(const Job& job) const;
+  /// Where the card finds the starts of the sample ring and of the first product's row ring.
   [[nodiscard]] const std::byte* pinned_samples() const { return pinned_samples_.get(); }
   [[nodiscard]] std::byte* first_pinned_rows() const { return branches_.front().front().pinned_rows.get(); }
   [[nodiscard]] std::byte* state_of(const Job& job, std::size_t part) const {
@@ -33,6 +38,12 @@ class GpuStreamState final : public StreamState {
   [[nodiscard]] JobInput uploaded_input(const Job& job) const;
   /// Goes on to samples that later jobs will need, so that the bus works while the other branches compute.
   void upload_ahead(const Job& job, cudaStream_t cuda_stream);
+  /// Whether enough of it is new to be worth a copy.
+  [[nodiscard]] bool wants(const Head& head) const;
+  /// No job of the stream may be in flight.
+  void upload_head(const Head& head, cudaStream_t cuda_stream);
+  /// True for the first job after that, which the caller must make wait for the CUDA stream.
+  bool take_head() { return std::exchange(has_new_head_, false); }
 
  private:
   struct ProductMemory {
@@ -45,7 +56,10 @@ class GpuStreamState final : public StreamState {
     const Framing& framing = framings_[job.branch];
     return job.input_position + (job.filter.lead + framing.span_samples(job.frames)) * framing.sample_bytes;
   }
-  void upload_until(const Job& job, std::uint64_t end, cudaStream_t cuda_stream);
+  [[nodiscard]] bool starts_on_card(const Job& job) const;
+  void upload_from(std::uint64_t start);
+  /// The samples lie in the ring, unless `job` names a buffer.
+  void upload_until(std::uint64_t end, const Job* job, cudaStream_t cuda_stream);
 
   const std::shared_ptr<const void> on_card_;
   const MirroredRing& samples_;
@@ -64,6 +78,7 @@ class GpuStreamState final : public StreamState {
   std::uint64_t last_start_ = 0;
   /// The end of the uploads that a job has waited for.
   std::uint64_t awaited_end_ = 0;
+  bool has_new_head_ = false;
 
   DeviceMemory states_;
 };

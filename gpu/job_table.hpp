@@ -15,11 +15,19 @@ constexpr std::uint32_t kMostFrames = 8192;
 /// Kernels read their input in aligned pieces of this many bytes.
 constexpr std::uint64_t kPieceBytes = 16;
 
-/// A job's byte `n` is at `ring[(offset + n) & mask]`.
+/// A job's byte `n` is at `ring[(offset + n) & mask]`, unless it lies in a tail that was left on the host.
 struct JobInput {
-  const std::byte* ring;
-  std::uint64_t offset;
-  std::uint64_t mask;
+  /// `at` counts like `offset`, and is a multiple of `kPieceBytes`.
+  [[nodiscard]] FFTD_INLINE const std::byte* piece(std::uint64_t at) const {
+    return at < tail_at ? ring + (at & mask) : tail + (at - tail_at);
+  }
+
+  const std::byte* ring = nullptr;
+  std::uint64_t offset = 0;
+  std::uint64_t mask = UINT64_MAX;
+  /// A plan that `needs_input_on_card` is given no tail.
+  const std::byte* tail = nullptr;
+  std::uint64_t tail_at = UINT64_MAX;
 };
 
 /// One product's part of a job.

@@ -24,9 +24,13 @@ std::uint64_t samples_of(const Batch& batch) {
          recipe.chains.size();
 }
 
+void await(const CudaEvent& event, const CudaStream& cuda_stream) {
+  check(cudaStreamWaitEvent(cuda_stream.get(), event.get()), "order the stages");
+}
+
 void hand_on(const CudaEvent& event, const CudaStream& from, const CudaStream& to) {
   record(event, from.get());
-  check(cudaStreamWaitEvent(to.get(), event.get()), "order the stages");
+  await(event, to);
 }
 
 }  // namespace
@@ -69,6 +73,7 @@ bool LaneRunner::finished(std::size_t index) {
   if (done) {
     slot.plan().collect(slot.table, slot.mailbox, slot.batch->jobs);
     slot.batch->busy = waited;
+    if (slot.batch->alone) slot.batch->times.compute = {slot.submitted, now};
     samples_in_flight_ -= samples_of(*slot.batch);
     last_finished_ = now;
     return true;
@@ -79,6 +84,15 @@ bool LaneRunner::finished(std::size_t index) {
     throw Error(ErrorCode::backend_failed, "the card has not finished a batch in over 10 s");
   }
   return false;
+}
+
+void LaneRunner::upload_head(const Head& head) {
+  auto& state = static_cast<GpuStreamState&>(head.stream);
+  if (!state.wants(head)) return;
+  device_.select();
+  const Device::ShareLock share(device_);
+  state.upload_head(head, upload_.get());
+  record(head_uploaded_, upload_.get());
 }
 
 void LaneRunner::check_health() {
@@ -121,12 +135,12 @@ void LaneRunner::fill_table(std::size_t index) {
 
 void LaneRunner::upload(std::size_t index, std::uint64_t most_mapped) {
   Slot& slot = slots_[index];
-  const std::uint64_t frame_bytes = slot.plan().recipe.framing().frame_bytes();
   bool copying = false;
   for (std::uint32_t i = 0; i < slot.table.count; ++i) {
     const Job& job = *slot.batch->jobs[i];
     GpuStreamState& state = state_of(job);
-    if (job.frames * frame_bytes <= (state.shares_input() ? 0 : most_mapped)) {
+    if (state.take_head()) await(head_uploaded_, compute_);
+    if (job.frames * state.mapped_frame_bytes(job) <= (state.shares_input() ? 0 : most_mapped)) {
       slot.table.jobs[i].input = state.mapped_input(job);
       continue;
     }

@@ -17,6 +17,7 @@ class LaneRunner {
 
   void submit(std::size_t index, Batch& batch);
   bool finished(std::size_t index);
+  void upload_head(const Head& head);
   void check_health();
 
  private:
@@ -52,6 +53,8 @@ class LaneRunner {
   const CudaStream upload_;
   const CudaStream compute_;
   const CudaStream download_;
+  /// Follows the last head of any stream.
+  const CudaEvent head_uploaded_ = make_event(cudaEventDisableTiming);
   StageTimer timer_;
   std::deque<Slot> slots_;
   std::uint64_t sequence_ = 0;

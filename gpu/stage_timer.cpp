@@ -14,7 +14,10 @@ StageTimer::StageTimer(const Device& device, std::size_t slots)
     : slots_(slots), idle_stream_(device.make_stream(Lane::short_frames)) {}
 
 bool StageTimer::choose(std::size_t slot, const Batch& batch, TimePoint now) {
-  if (batch.alone) left_in_burst_ = 0;
+  if (batch.alone) {
+    left_in_burst_ = 0;
+    return false;
+  }
   if (now - origin_time_ >= kBetweenBursts && std::ranges::none_of(slots_, &Slot::timed)) {
     record(origin_, idle_stream_.get());
     origin_time_ = now;

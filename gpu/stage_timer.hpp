@@ -10,8 +10,8 @@ namespace fftd::gpu {
 
 enum class Phase : std::uint8_t { h2d, compute, d2h };
 
-/// Times the phases of a sample of batches, since timing costs a lone block a third more. Under load it
-/// takes neighbours, whose overlap then shows. It belongs to the data thread.
+/// Times the phases of a few neighbouring batches now and then, whose overlap then shows. It leaves out a
+/// lone batch, which would take a third longer. It belongs to the data thread.
 class StageTimer {
  public:
   StageTimer(const Device& device, std::size_t slots);

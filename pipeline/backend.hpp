@@ -123,12 +123,20 @@ struct Job {
   std::string failure{};
 };
 
+/// Samples in a stream's ring that its next job will start with. Positions count the stream's bytes.
+struct Head {
+  StreamState& stream;
+  Lane lane;
+  std::uint64_t start;
+  std::uint64_t end;
+};
+
 struct Interval {
   TimePoint begin;
   TimePoint end;
 };
 
-/// When a batch was uploaded, computed and downloaded.
+/// When a batch was uploaded, computed and downloaded. A lone batch may have all of that as `compute`.
 struct StageTimes {
   std::optional<Interval> h2d, compute, d2h;
 };
@@ -201,6 +209,8 @@ class Backend {
   /// The batch stays in place until its slot has finished. Slots may finish in any order.
   virtual void submit(std::size_t slot, Batch& batch) = 0;
   virtual bool finished(std::size_t slot) = 0;
+  /// Shows an idle back end the start of a frame whose rest is still to come.
+  virtual void offer(const Head&) {}
   /// Called a few times a second, so that a failure is noticed while there is no work too.
   virtual void check_health() {}
   /// True if a slot finishes without waking the data thread.

@@ -81,6 +81,7 @@ bool Engine::turn(TimePoint now) {
   TimePoint time = Clock::now();
   // NOLINTNEXTLINE(modernize-loop-convert): a listener may stir another stream
   for (std::size_t index = 0; index < stirred_.size(); ++index) progressed |= deliver(*stirred_[index], time);
+  for (Scheduler& scheduler : schedulers_) scheduler.offer_heads(stirred_, time);
   std::erase_if(stirred_, [](Stream* stream) { return stream->try_to_rest(); });
   destroy_ended_streams();
   return progressed;

@@ -60,6 +60,18 @@ bool Scheduler::dispatch(std::span<Stream* const> stirred, TimePoint now) {
   return dispatched;
 }
 
+void Scheduler::offer_heads(std::span<Stream* const> stirred, TimePoint now) {
+  if (busy() || failure_) return;
+  try {
+    for (const Stream* stream : stirred) {
+      if (&stream->backend() != &backend_) continue;
+      if (const std::optional<Head> head = stream->head()) backend_.offer(*head);
+    }
+  } catch (const Error& error) {
+    fail(error, now);
+  }
+}
+
 void Scheduler::check_health(TimePoint now) {
   try {
     if (!failure_) backend_.check_health();

@@ -28,6 +28,8 @@ class Scheduler {
   /// Each returns whether it did anything. If the back end fails, so does every stream on it.
   bool collect(TimePoint now);
   bool dispatch(std::span<Stream* const> stirred, TimePoint now);
+  /// While the back end has nothing else to do, it is shown the frames that have come in part.
+  void offer_heads(std::span<Stream* const> stirred, TimePoint now);
   void check_health(TimePoint now);
 
   [[nodiscard]] Backend& backend() const { return backend_; }

@@ -406,6 +406,12 @@ bool Stream::deliver(TimePoint until) {
   return true;
 }
 
+std::optional<Head> Stream::head() const {
+  // The ring does not have the samples of a lent buffer.
+  if (!resources_ || close_reason_ || resident_ || borrows_ || !is_waiting()) return std::nullopt;
+  return Head{*resources_->state, lane_, needed_byte(), input_.ready_bytes()};
+}
+
 bool Stream::acknowledge() {
   const bool settled = options_.tells_settled && input_.blocks() > settled_blocks_ && is_waiting();
   std::uint64_t consumed = input_.received_bytes();

@@ -125,6 +125,8 @@ class Stream {
   std::shared_ptr<Work> take_work(Branch& branch, std::uint32_t max_frames, TimePoint now);
   /// Tells the listener what is new, but stops soon after `until`. False if nothing was new.
   bool deliver(TimePoint until);
+  /// What has come of its next frame, if it waits for the rest.
+  [[nodiscard]] std::optional<Head> head() const;
 
   /// True if nothing can happen until its sender does something. The caller then takes it off the stirred
   /// streams.

@@ -135,7 +135,7 @@ __global__ void join_blocks(const __grid_constant__ Convolving<Real> how) {
     how.signal.put(index, result);
   }
   if (gpu::thread_index() == 0)
-    how.state->table.jobs[0].input = {static_cast<const std::byte*>(how.signal.values), 0, UINT64_MAX};
+    how.state->table.jobs[0].input = {static_cast<const std::byte*>(how.signal.values)};
 }
 
 }  // namespace fftd::stages

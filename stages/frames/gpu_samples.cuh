@@ -25,7 +25,7 @@ struct Tile {
     for (unsigned round = 0; round < kRounds; ++round) {
       const std::uint32_t at = (round * gpu::kWarp + lane) * gpu::kPieceBytes;
       if (at >= lead + bytes) continue;
-      loaded[round] = *reinterpret_cast<const uint4*>(input.ring + ((offset - lead + at) & input.mask));
+      loaded[round] = *reinterpret_cast<const uint4*>(input.piece(offset - lead + at));
     }
     __syncwarp();
 #pragma unroll

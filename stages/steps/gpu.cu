@@ -137,7 +137,7 @@ class SampleStepsOnGpu final : public StepsOnGpu {
     if (samples == 0) return;
     const std::uint64_t seen = samples_seen_before(stage_, job);
     Decoding<Real> how = how_;
-    how.input = std::exchange(entry_in(table).input, {made_, 0, UINT64_MAX});
+    how.input = std::exchange(entry_in(table).input, {made_});
     how.first_sample = seen;
     how.items = (samples - seen) * how.channels;
     how.repeated_samples = job.repeated_samples;

@@ -62,6 +62,17 @@ TEST_F(Scheduling, ALoneFrameLeavesAtOnceAndWhatWaitsIsBatched) {
   expect_frames(sender, 8);
 }
 
+TEST_F(Scheduling, TheStartOfAFrameIsOfferedWhileTheBackEndIsIdle) {
+  using Bytes = std::pair<std::uint64_t, std::uint64_t>;
+  Sender& sender = open_busy(100);
+  EXPECT_EQ(backend.last_head, Bytes(0, 100));
+  send(sender, kFrame);
+  settle();
+  EXPECT_EQ(backend.last_head, Bytes(0, 100));
+  let_run();
+  EXPECT_EQ(backend.last_head, Bytes(kFrame, kFrame + 100));
+}
+
 TEST_F(Scheduling, ResultsAndGapsKeepTheirOrderWhenBatchesFinishBackwards) {
   Sender& sender = open_busy(2 * kBatch);
   send(sender, kBatch, {.sample_index = 1'000'000});

@@ -45,6 +45,7 @@ class ScriptedBackend final : public Backend {
   [[nodiscard]] std::size_t slots() const override { return 3; }
   void submit(std::size_t slot, Batch& batch) override;
   bool finished(std::size_t slot) override;
+  void offer(const Head& head) override { last_head = {head.start, head.end}; }
   [[nodiscard]] bool needs_polling() const override { return false; }
 
   /// Otherwise every batch finishes when it is asked about.
@@ -61,6 +62,7 @@ class ScriptedBackend final : public Backend {
   std::function<void()> on_free;
   std::function<void()> on_finish;
   std::vector<Submission> submissions;
+  std::pair<std::uint64_t, std::uint64_t> last_head;
 
  private:
   struct Flight {
