@@ -34,6 +34,22 @@ def test_rows_are_not_reused_before_the_clients_work_is_done(card_daemon, consum
     assert_rows(consumer.finish(copies), SAMPLES, size=SIZE)
 
 
+@pytest.mark.parametrize("repeats", [1, 8], ids=["closing", "writing"])
+def test_the_result_that_a_loop_holds_does_not_stop_transform(card_daemon, consumer, repeats):
+    copies, rest = [], np.tile(SAMPLES, (repeats, 1))
+
+    def blocks():
+        yield SAMPLES[:SIZE]
+        while not copies:
+            yield b""
+        yield rest
+
+    with fftd.Client(card_daemon.endpoint, timeout=PATIENCE) as client:
+        for result in open_on_card(client).transform(blocks()):
+            copies.append(consumer.start_copy(result.data))
+    assert_rows(consumer.finish(copies), [SAMPLES[:SIZE], rest], size=SIZE)
+
+
 @pytest.mark.parametrize("size", [SIZE, 8])
 def test_a_write_never_waits_for_unread_rows_and_they_outlive_the_stream(card_daemon, size):
     # With the small size, it is the count of results that would hold the daemon up.

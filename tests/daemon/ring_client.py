@@ -24,7 +24,7 @@ COUNTERS = {
 }
 COMMANDS_AT, COMMANDS = 1024, 4096
 NOTICES_AT, NOTICES = COMMANDS_AT + 64 * COMMANDS, 1024
-CLIENT_ASLEEP_AT = 448
+DAEMON_ASLEEP_AT, CLIENT_ASLEEP_AT = 384, 448
 HAS_INDEX, HAS_FREQUENCY, HAS_RATE, CLOSE = 1, 4, 8, 16
 RESULT, TEXT_ENDS = 0, 2
 # The fields of a packed result that tests read. The others are skipped.
@@ -32,6 +32,11 @@ PACKED = struct.Struct("<5Q8xQ76x3IxBxBI")
 PACKED_KEYS = ["position", "seq", "sample_index", "row_step", "averaged", "clipped"]
 DTYPES = ["<c8", "<c16", "<f4", "<f8"]
 MOST_FILES = 2 + 64
+
+
+def fence():
+    """The system call keeps a store ahead of the next load."""
+    os.sched_yield()
 
 
 def connect(path, patience):
@@ -84,7 +89,10 @@ class RingClient:
     def set_counter(self, name, value, entry=0):
         # One store, where struct.pack_into would first clear the field.
         memoryview(self.control).cast("Q")[COUNTERS[name] // 8 + entry] = value
-        self.socket.send(b"w")
+        fence()
+        if self.control[DAEMON_ASLEEP_AT]:
+            self.control[DAEMON_ASLEEP_AT] = 0
+            self.socket.send(b"w")
 
     @property
     def room(self):
@@ -107,8 +115,7 @@ class RingClient:
     def wait_for_notice(self):
         while True:
             self.control[CLIENT_ASLEEP_AT] = 1
-            # The system call keeps that store ahead of the next load.
-            self.socket.send(b"w")
+            fence()
             if self.counter("notices_written") != self.notices:
                 return
             assert self.socket.recv(1), "the daemon hung up"

@@ -174,7 +174,7 @@ class LinkedStream(ABC):
         self._samples_lost = 0
 
     @abstractmethod
-    def _has_room(self, count_bytes: int, ahead: int = 0) -> bool:
+    def has_room(self, count_bytes: int, ahead: int = 0) -> bool:
         """Whether there is room for a block that starts `ahead` bytes after those that are committed."""
 
     @abstractmethod
@@ -225,7 +225,7 @@ class LinkedStream(ABC):
             while (committed := self.cursor.written_bytes - start) < len(data):
                 _interrupts.run_postponed()
                 self.require_open()
-                while len(piece := data[begun : begun + step]) and self._has_room(
+                while len(piece := data[begun : begun + step]) and self.has_room(
                     len(piece), begun - committed
                 ):
                     room = self._room(len(piece), begun - committed)
@@ -245,8 +245,8 @@ class LinkedStream(ABC):
 
     def _wait_for_room(self, count_bytes: int) -> bool:
         """False if the stream has ended."""
-        if not self.ended and not self._has_room(count_bytes):
-            self.link.serve_for(self, lambda: self.ended or self._has_room(count_bytes))
+        if not self.ended and not self.has_room(count_bytes):
+            self.link.serve_for(self, lambda: self.ended or self.has_room(count_bytes))
         return not self.ended
 
     def reserve(self, count_bytes: int) -> Block:

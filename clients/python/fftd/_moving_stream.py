@@ -217,7 +217,7 @@ class MovingStream(LinkedStream):
         """None if a block must lie in private memory. This daemon may take smaller ones than the last did."""
         return self.rings if count_bytes <= self.info.max_block_bytes else None
 
-    def _has_room(self, count_bytes: int, ahead: int = 0) -> bool:
+    def has_room(self, count_bytes: int, ahead: int = 0) -> bool:
         if (rings := self._rings_for(count_bytes)) is None:
             return ahead < _MOST_BYTES_AHEAD
         return rings.has_room(self.cursor.written_bytes + ahead, count_bytes)

@@ -86,7 +86,7 @@ class LendingStream(ShmStream):
         try:
             if source:
                 self._announce(rows.nbytes, labels, source, target)
-            elif rows.nbytes <= self._largest_lone_copy and self._has_room(rows.nbytes):
+            elif rows.nbytes <= self._largest_lone_copy and self.has_room(rows.nbytes):
                 self._samples.typed_span(self.cursor.written_bytes, rows.shape, rows.dtype)[...] = rows
                 self._announce(rows.nbytes, labels, 0, target)
             else:

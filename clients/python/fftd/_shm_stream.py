@@ -28,7 +28,7 @@ class ShmStream(LinkedStream, Rings):
     def leave(self) -> None:
         self.release(abandon=self.totals is None)
 
-    def _has_room(self, count_bytes: int, ahead: int = 0) -> bool:
+    def has_room(self, count_bytes: int, ahead: int = 0) -> bool:
         return self._has_room_until(self.cursor.written_bytes + ahead + count_bytes)
 
     def _room(self, count_bytes: int, ahead: int = 0) -> Block:

@@ -198,10 +198,25 @@ class Stream(Reader):
     def transform(self, blocks: Iterable[Samples]) -> Iterator[Result]:
         """Writes each block, closes the stream, and gives the results as they arrive."""
         for block in blocks:
-            self.write(block)
+            if self._linked.has_rows_on_card:
+                yield from self._write_between_results(block)
+            else:
+                self.write(block)
             yield from self.results(wait=False)
+        if self._linked.has_rows_on_card:
+            yield from self
         self.close()
         yield from self
+
+    def _write_between_results(self, samples: Samples) -> Iterator[Result]:
+        """The caller's loop holds the last result, and the ring could fill behind it while a write waits."""
+        linked = self._linked
+        data = linked.format.to_bytes(samples)
+        for start in range(0, len(data), linked.largest_piece):
+            piece = data[start : start + linked.largest_piece]
+            if not linked.ended and not linked.has_room(len(piece)):
+                yield from self
+            self.write(piece.data)
 
     def read(self, timeout: float | None = None) -> Result | None:
         if not any(settings["rows"] for settings in self._linked.products.values()):
