@@ -1,5 +1,6 @@
 # The stages' kernels are added by stages/CMakeLists.txt.
 fftd_add_backend(fftd_gpu
+  batch_ends.cu
   card_rings.cpp
   cuda_handles.cpp
   device.cpp
@@ -9,6 +10,5 @@ fftd_add_backend(fftd_gpu
   graph.cpp
   lane_runner.cpp
   stage_timer.cpp
-  tell_host.cu
   workshop.cpp)
 target_link_libraries(fftd_gpu PRIVATE CUDA::cuda_driver CUDA::cudart_static CUDA::cufft)

@@ -6,7 +6,7 @@
 #include <array>
 #include <bit>
 
-#include "gpu/tell_host.hpp"
+#include "gpu/batch_ends.hpp"
 
 namespace fftd::gpu {
 namespace {
@@ -19,6 +19,14 @@ constexpr std::uint64_t kMostScratch = 16 * kMiB;
 constexpr std::uint64_t kMostLeftOnCard = 8 * kMiB;
 
 static_assert(Recipe::kMostChains <= kMostEntries);
+
+ShortTable start_of(const JobTable& table) {
+  ShortTable start{};
+  static_cast<TableHead&>(start) = table;
+  std::copy_n(std::data(table.tallies), kShortEntries, std::data(start.tallies));
+  std::copy_n(std::data(table.jobs), kShortEntries, std::data(start.jobs));
+  return start;
+}
 
 }  // namespace
 
@@ -40,6 +48,7 @@ GpuPlan::GpuPlan(Device& device, const Recipe& planned, std::size_t slots)
   prepare(slots);
   find_stretches();
   const auto lock = device_.setting_up();
+  load_batch_ends();
   for (std::uint32_t frames = workshop_->least_frames(); frames <= max_frames; frames *= 2) {
     const Device::ShareLock share(device_);
     for (Stretch& stretch : stretches_) {
@@ -128,10 +137,14 @@ Launch GpuPlan::launch_of(std::uint32_t frames, std::uint32_t product, cudaStrea
 }
 
 void GpuPlan::enqueue(const Stretch& stretch, std::uint32_t frames, cudaStream_t cuda_stream) const {
-  for (const auto& [kernel, product] : stretch.kernels)
-    kernel->enqueue(launch_of(frames, product, cuda_stream));
-  if (&stretch == &stretches_.back())
-    tell_host(*workshop_, recipe.front().selected_channels(), launch_of(frames, 0, cuda_stream));
+  for (const Placed& placed : stretch.kernels) {
+    Launch launch = launch_of(frames, placed.product, cuda_stream);
+    const bool is_last = &placed == &stretches_.back().kernels.back();
+    if (is_last)
+      launch.ending = {workshop_->place().state, workshop_->clipped(), recipe.front().selected_channels()};
+    placed.kernel->enqueue(launch);
+    if (is_last && !placed.kernel->can_end_batch()) enqueue_ending(launch);
+  }
 }
 
 void GpuPlan::launch(JobTable& table, Job& first_job, cudaStream_t cuda_stream) const {
@@ -144,8 +157,10 @@ void GpuPlan::launch(JobTable& table, Job& first_job, cudaStream_t cuda_stream) 
       kernel->enqueue_ahead(launch_of(table.frames, product, cuda_stream), table, first_job);
     const Graph& graph = stretch.graphs.at(size);
     if (&stretch == &stretches_.front()) {
+      ShortTable start = start_of(table);
+      if (!start.is_whole()) enqueue_table(table, workshop_->place().state, cuda_stream);
       CUDA_KERNEL_NODE_PARAMS parameters = first_nodes_[size].parameters;
-      std::array<void*, 2> arguments{&table, parameters.kernelParams[1]};
+      std::array<void*, 2> arguments{&start, parameters.kernelParams[1]};
       parameters.kernelParams = arguments.data();
       check(cuGraphExecKernelNodeSetParams(graph.executable.get(), first_nodes_[size].node, &parameters),
             "start a batch");

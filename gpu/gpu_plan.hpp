@@ -46,7 +46,7 @@ class GpuPlan final : public Plan {
     std::deque<Graph> graphs;
   };
 
-  /// The node that takes the JobTable.
+  /// The node that takes the ShortTable.
   struct FirstNode {
     explicit FirstNode(const Graph& graph);
 

@@ -59,22 +59,6 @@ __device__ inline unsigned team_mask(std::uint32_t size) {
   return kWholeWarp >> (kWarp - size) << (threadIdx.x % kWarp / size * size);
 }
 
-/// A plan's first kernel calls this, with all its threads.
-__device__ inline void leave_for_later_kernels(const JobTable& table, BatchState& state) {
-  if (blockIdx.x != gridDim.x - 1) return;
-  const std::uint32_t words =
-      (offsetof(JobTable, jobs) + table.count * table.products * sizeof(DeviceJob)) / sizeof(std::uint64_t);
-  // Threads that read different parameters wait for one another, so the tallies that are not in use are left
-  // out.
-  const std::uint32_t skip_from = offsetof(JobTable, tallies) / sizeof(std::uint64_t) + table.products;
-  const std::uint32_t skipped = kMostEntries - table.products;
-  for (std::uint32_t index = threadIdx.x; index < words - skipped; index += blockDim.x) {
-    const std::uint32_t word = index < skip_from ? index : index + skipped;
-    reinterpret_cast<std::uint64_t*>(&state.table)[word] =
-        reinterpret_cast<const std::uint64_t*>(&table)[word];
-  }
-}
-
 /// One product's part of the running batch.
 struct ProductBatch : Tally {
   __device__ explicit ProductBatch(const Place& place)

@@ -59,7 +59,7 @@ struct Mailbox {
   std::uint32_t has_clipped[kMostEntries];
 };
 
-struct JobTable {
+struct TableHead {
   /// Counts batches, from 1.
   std::uint64_t sequence;
   Mailbox* mailbox;
@@ -70,23 +70,39 @@ struct JobTable {
   std::uint32_t frames;
   /// Of the first job. A plan that has a filter takes one job at a time.
   FilterStart filter;
-  Tally tallies[kMostEntries];
-  /// The first product's part of every job, then the second's, and so on.
-  DeviceJob jobs[kMostEntries];
-
-  [[nodiscard]] FFTD_INLINE std::uint32_t job_with_frame(std::uint32_t batch_frame) const {
-    std::uint32_t job = count - 1;
-    while (job > 0 && jobs[job].first_frame > batch_frame) --job;
-    return job;
-  }
 };
+
+template <std::uint32_t kEntries>
+struct Table : TableHead {
+  /// False if the batch has more entries than this table holds.
+  [[nodiscard]] FFTD_INLINE bool is_whole() const { return count * products <= kEntries; }
+
+  Tally tallies[kEntries];
+  /// The first product's part of every job, then the second's, and so on.
+  DeviceJob jobs[kEntries];
+};
+
+using JobTable = Table<kMostEntries>;
+/// The start of a JobTable. Patching all of that into a graph would cost a lone block 2 µs, or 4 after a
+/// pause.
+constexpr std::uint32_t kShortEntries = 4;
+using ShortTable = Table<kShortEntries>;
 
 /// What the kernels of the running batch share, on the card.
 struct BatchState {
-  /// The first kernel gets it as a parameter, which is quicker than any copy, and leaves it here.
+  /// A kernel gets it as a parameter, which is quicker than any copy, and leaves it here.
   JobTable table;
-  /// It is zero between batches.
+  /// These are zero between batches.
   std::uint32_t has_clipped[kMostEntries];
+  std::uint32_t finished_blocks;
+};
+
+/// What a batch's last kernel needs to tell the host. The state is null for any other kernel.
+struct Ending {
+  BatchState* state = nullptr;
+  /// One count for each channel of each job.
+  std::uint32_t* clipped = nullptr;
+  std::uint32_t channels = 0;
 };
 
 /// Tells a kernel where to find its batch, and which product it works for.

@@ -35,16 +35,17 @@ struct BatchLimits {
 
 struct Launch {
   /// The most frames that a batch of this launch has, and the most rows of the kernel's product.
-  std::uint32_t frames;
-  std::uint32_t rows;
-  unsigned multiprocessors;
-  cudaStream_t cuda_stream;
+  std::uint32_t frames = 0;
+  std::uint32_t rows = 0;
+  unsigned multiprocessors = 0;
+  cudaStream_t cuda_stream = nullptr;
+  Ending ending{};
 };
 
 /// One stage of a plan.
 ///
 /// The first thing that a plan captures reads the samples. It has two parameters, of which the first is the
-/// JobTable, and it must call `leave_for_later_kernels`.
+/// ShortTable, and it must call `leave_for_later_kernels`.
 class Kernel {
  public:
   Kernel() = default;
@@ -62,6 +63,8 @@ class Kernel {
 
   /// For a plan's first kernel. False if it reads in a way that is quick across the bus too.
   [[nodiscard]] virtual bool needs_input_on_card() const { return false; }
+  /// True if it hands `Launch::ending` to `end_batch_if_last`, which spares a plan that ends in it a kernel.
+  [[nodiscard]] virtual bool can_end_batch() const { return false; }
 
   // For what cannot be captured. These are called for every batch, with its first job.
 

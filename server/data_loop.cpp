@@ -65,6 +65,7 @@ void DataLoop::sleep() {
   if (!turn(Clock::now()) && !engine_.needs_polling()) {
     const bool soon = short_sleeps_ || std::ranges::any_of(transports_, &Transport::has_backlog);
     spin_.note_sleep();
+    if (const auto time = spin_.time_to_wake(Clock::now())) loop_.wake_at(*time);
     loop_.wait(soon ? kRetryInterval : kTidyInterval);
   }
   set_asleep(false);

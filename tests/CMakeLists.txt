@@ -20,6 +20,7 @@ add_executable(fftd_tests
   unit/client/transport_test.cpp
   unit/engine_test.cpp
   unit/resident_test.cpp
+  unit/spin_policy_test.cpp
   unit/uncached_copy_test.cpp
   unit/wire_test.cpp)
 target_link_libraries(fftd_tests PRIVATE

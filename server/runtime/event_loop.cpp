@@ -1,6 +1,7 @@
 #include "server/runtime/event_loop.hpp"
 
 #include <sys/epoll.h>
+#include <sys/timerfd.h>
 #include <zmq.h>
 
 #include <array>
@@ -12,7 +13,16 @@ EventLoop::EventLoop(Waker& waker)
       waker_watch_(watch_descriptor(waker.descriptor(), [&waker] { waker.clear(); })),
       peer_set_(std::make_shared<Descriptor>(
           check_system(epoll_create1(EPOLL_CLOEXEC), "cannot make an epoll set"))),
-      peer_set_watch_(watch_descriptor(peer_set_->get(), [this] { read_peers(); })) {}
+      peer_set_watch_(watch_descriptor(peer_set_->get(), [this] { read_peers(); })),
+      alarm_(check_system(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "cannot make a timer")),
+      alarm_watch_(watch_descriptor(alarm_.get(), [this] { wake_at({}); })) {}
+
+void EventLoop::wake_at(TimePoint time) {
+  constexpr std::int64_t kInSecond = 1'000'000'000;
+  const std::int64_t nanoseconds = nanoseconds_between({}, time);
+  const itimerspec once{.it_value = {nanoseconds / kInSecond, nanoseconds % kInSecond}};
+  timerfd_settime(alarm_.get(), TFD_TIMER_ABSTIME, &once, nullptr);
+}
 
 std::shared_ptr<EventLoop::Watch> EventLoop::watch_socket(void* socket, std::function<void()> on_readable) {
   return add({.socket = socket, .on_readable = std::move(on_readable)});

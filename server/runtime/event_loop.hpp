@@ -6,6 +6,7 @@
 #include <mutex>
 #include <vector>
 
+#include "common/clock.hpp"
 #include "common/descriptor.hpp"
 #include "common/waker.hpp"
 
@@ -40,6 +41,8 @@ class EventLoop {
 
   /// Runs what was posted and the handlers of what is readable, waiting up to `timeout` for either.
   void wait(std::chrono::milliseconds timeout);
+  /// Ends a `wait` at that time, more exactly than its timeout could. The clock's zero calls that off.
+  void wake_at(TimePoint time);
 
  private:
   std::shared_ptr<Watch> add(Watch watch);
@@ -53,6 +56,8 @@ class EventLoop {
   const std::shared_ptr<Descriptor> peer_set_;
   std::vector<std::weak_ptr<Watch>> peers_;
   std::shared_ptr<Watch> peer_set_watch_;
+  Descriptor alarm_;
+  std::shared_ptr<Watch> alarm_watch_;
   std::mutex mutex_;
   std::vector<std::function<void()>> tasks_;
   bool closed_ = false;

@@ -1,3 +1,4 @@
+#include "gpu/batch_ends.cuh"
 #include "stages/bins/stage.hpp"
 #include "stages/rows/gpu_rows.cuh"
 
@@ -8,7 +9,8 @@ using gpu::RowValue;
 
 template <class Real>
 __global__ void complex_rows(const __grid_constant__ SpectrumReader<Real> reader,
-                             const __grid_constant__ RowFormat format) {
+                             const __grid_constant__ RowFormat format,
+                             const __grid_constant__ gpu::Ending ending) {
   const gpu::ProductBatch batch(reader.place);
   for (std::uint32_t index = gpu::thread_index(); index < batch.rows * reader.channels * batch.widest_band;
        index += gpu::thread_count()) {
@@ -21,6 +23,7 @@ __global__ void complex_rows(const __grid_constant__ SpectrumReader<Real> reader
         bin.real * scale, bin.imaginary * scale};
     if (reader.reports_frames(value)) reader.report_good_frames(value, reader.is_wholly_good(frame) ? 1 : 0);
   }
+  gpu::end_batch_if_last(ending);
 }
 
 template <class Real>
@@ -36,8 +39,9 @@ class BinsOnGpu final : public gpu::Kernel {
   void enqueue(const gpu::Launch& launch) const override {
     const auto kernel = complex_rows<Real>;
     gpu::start(kernel, gpu::grid_for(kernel, launch.frames * stage_.output.values(), launch), launch, reader_,
-               chain_.find<Rows>()->format);
+               chain_.find<Rows>()->format, launch.ending);
   }
+  [[nodiscard]] bool can_end_batch() const override { return true; }
 
  private:
   const Bins& stage_;

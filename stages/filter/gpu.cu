@@ -67,7 +67,7 @@ class FilterOnGpu final : public gpu::Kernel {
     const std::uint32_t series = series_in(launch.frames);
     const auto read = visit_encoding(stage_.samples.format,
                                      []<class Encoded>(Encoded) { return &read_samples<Real, Encoded>; });
-    gpu::start_for(read, series * layout_.block_bins(), launch, gpu::JobTable{}, dealing_);
+    gpu::start_for(read, series * layout_.block_bins(), launch, gpu::ShortTable{}, dealing_);
     if (!stage_.convolves()) return;
 
     const std::uint64_t sums = std::uint64_t{series} * layout_.frequencies * layout_.length;

@@ -1,6 +1,7 @@
 // A filter's first kernel: packed samples to the phases of each block, or straight to the signal.
 #pragma once
 
+#include "gpu/batch_ends.cuh"
 #include "stages/filter/stage.hpp"
 #include "stages/frames/gpu_samples.cuh"
 
@@ -27,7 +28,7 @@ template <class Real>
 struct Dealing {
   /// Zero where the job has no sample. A clipped one is counted if this is the job's `first_look` at it.
   template <class Encoded>
-  __device__ Bin<Real> read(const gpu::JobTable& table, std::uint64_t offset, std::uint32_t channel,
+  __device__ Bin<Real> read(const gpu::ShortTable& table, std::uint64_t offset, std::uint32_t channel,
                             bool first_look) const {
     const std::uint64_t missing = framing.history - table.filter.lead;
     if (offset < missing || offset >= framing.history + framing.span_samples(table.frames)) return {};
@@ -65,7 +66,7 @@ struct Dealing {
 };
 
 template <class Real, class Encoded>
-__device__ void deal_out(const gpu::JobTable& table, const Dealing<Real>& how, std::uint32_t values) {
+__device__ void deal_out(const gpu::ShortTable& table, const Dealing<Real>& how, std::uint32_t values) {
   // Neighbours take a few places of several phases, so that their reads lie close, and their writes too.
   constexpr std::uint32_t kPlacesTogether = 4;
   const Polyphase& layout = how.layout;
@@ -86,7 +87,7 @@ __device__ void deal_out(const gpu::JobTable& table, const Dealing<Real>& how, s
 }
 
 template <class Real, class Encoded>
-__global__ void read_samples(const __grid_constant__ gpu::JobTable table,
+__global__ void read_samples(const __grid_constant__ gpu::ShortTable table,
                              const __grid_constant__ Dealing<Real> how) {
   const std::uint32_t values = how.framing.span_values(table.frames);
   if (how.phases != nullptr) {

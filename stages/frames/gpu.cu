@@ -3,7 +3,7 @@
 #include <bit>
 #include <cub/block/block_reduce.cuh>
 
-#include "gpu/grid.cuh"
+#include "gpu/batch_ends.cuh"
 #include "stages/frames/frame_recipe.hpp"
 #include "stages/frames/gpu_samples.cuh"
 
@@ -11,11 +11,28 @@ namespace fftd::stages {
 namespace {
 
 using gpu::BatchState;
-using gpu::DeviceJob;
 using gpu::JobTable;
 using gpu::kWarp;
+using gpu::ShortTable;
 
 constexpr unsigned kMeanThreads = 512;
+
+/// One of a batch's frames, with what its job says of the input.
+struct JobFrame {
+  template <class Table>
+  __device__ JobFrame(const Table& table, std::uint32_t batch_frame) : job(table.count - 1) {
+    while (job > 0 && table.jobs[job].first_frame > batch_frame) --job;
+    input = table.jobs[job].input;
+    number = batch_frame - table.jobs[job].first_frame;
+    repeated_samples = table.jobs[job].span.repeated_samples;
+  }
+
+  gpu::JobInput input;
+  std::uint32_t job;
+  /// It counts within the job.
+  std::uint32_t number;
+  std::uint32_t repeated_samples;
+};
 
 struct Unpacking {
   explicit Unpacking(const FrameRecipe& recipe)
@@ -37,11 +54,9 @@ struct Unpacking {
         big_endian(recipe.format().big_endian),
         swap_iq(recipe.frames.samples.swap_iq) {}
 
-  /// Where one of the input's items lies, counting them through all taps from the start of one of the job's
-  /// frames.
-  [[nodiscard]] __device__ std::uint64_t offset_of(const DeviceJob& job, std::uint32_t frame,
-                                                   std::uint32_t input_item) const {
-    return job.input.offset + (frame * hop * input_channels + input_item) * item_bytes;
+  /// Where one of the input's items lies, counting them through all taps from the start of the frame.
+  [[nodiscard]] __device__ std::uint64_t offset_of(const JobFrame& frame, std::uint32_t input_item) const {
+    return frame.input.offset + (frame.number * hop * input_channels + input_item) * item_bytes;
   }
 
   [[nodiscard]] __device__ std::uint32_t input_item_of(std::uint32_t sample, std::uint32_t channel) const {
@@ -72,18 +87,18 @@ struct Unpacking {
 /// Picks the selected channels' items out, a byte at a time. That is quick only if the input is on the
 /// card.
 template <class Encoded>
-__device__ const std::uint8_t* gather(Tile<Encoded>& tile, const Unpacking& how, const DeviceJob& job,
-                                      std::uint32_t frame, std::uint32_t first_item, std::uint32_t count) {
+__device__ const std::uint8_t* gather(Tile<Encoded>& tile, const Unpacking& how, const JobFrame& frame,
+                                      std::uint32_t first_item, std::uint32_t count) {
   auto* bytes = reinterpret_cast<std::byte*>(tile.pieces);
   __syncwarp();
 #pragma unroll 1
   for (std::uint32_t i = threadIdx.x % kWarp; i < count; i += kWarp) {
     const std::uint32_t item = first_item + i;
     const std::uint64_t offset =
-        how.offset_of(job, frame, how.input_item_of(item / how.channels, item % how.channels));
+        how.offset_of(frame, how.input_item_of(item / how.channels, item % how.channels));
 #pragma unroll 1
     for (std::uint32_t at = 0; at < how.item_bytes; ++at)
-      bytes[i * how.item_bytes + at] = job.input.ring[(offset + at) & job.input.mask];
+      bytes[i * how.item_bytes + at] = frame.input.ring[(offset + at) & frame.input.mask];
   }
   __syncwarp();
   return reinterpret_cast<const std::uint8_t*>(tile.pieces);
@@ -134,16 +149,15 @@ struct Item {
   Bin<Real> sum{};
 };
 
-template <class Real, class Encoded>
-__device__ void unpack_tile(const JobTable& table, const Unpacking& how, std::uint32_t batch_frame,
+template <class Real, class Encoded, class Table>
+__device__ void unpack_tile(const Table& table, const Unpacking& how, std::uint32_t batch_frame,
                             std::uint32_t first_item, Tile<Encoded>& tile) {
   const unsigned lane = threadIdx.x % kWarp;
-  const std::uint32_t job_index = table.job_with_frame(batch_frame);
-  const DeviceJob& job = table.jobs[job_index];
-  const std::uint32_t frame = batch_frame - job.first_frame;
+  const JobFrame frame =
+      table.is_whole() ? JobFrame(table, batch_frame) : JobFrame(how.state->table, batch_frame);
   const std::uint32_t count = min(kTileItems, how.items - first_item);
   const std::uint32_t first_new =
-      first_new_sample(frame, job.span.repeated_samples, how.size * how.taps, how.hop);
+      first_new_sample(frame.number, frame.repeated_samples, how.size * how.taps, how.hop);
 
   Item<Real> items[kItemsPerLane];
 #pragma unroll
@@ -153,9 +167,8 @@ __device__ void unpack_tile(const JobTable& table, const Unpacking& how, std::ui
   for (std::uint32_t tap = 0; tap < how.taps; ++tap) {
     const std::uint32_t first = tap * how.items + first_item;
     const std::uint8_t* bytes =
-        how.selected != nullptr
-            ? gather(tile, how, job, frame, first, count)
-            : tile.load(job.input, how.offset_of(job, frame, first), count * how.item_bytes);
+        how.selected != nullptr ? gather(tile, how, frame, first, count)
+                                : tile.load(frame.input, how.offset_of(frame, first), count * how.item_bytes);
 #pragma unroll
     for (unsigned i = 0; i < kItemsPerLane; ++i) {
       if (i * kWarp + lane >= count) continue;
@@ -164,8 +177,8 @@ __device__ void unpack_tile(const JobTable& table, const Unpacking& how, std::ui
         if (how.spoiled != nullptr) how.spoiled[batch_frame] = table.sequence;
         if (how.spoiled_channels != nullptr) how.spoiled_channels[items[i].series] = table.sequence;
       } else if (tap * how.size + items[i].sample >= first_new) {
-        count_clipped(how.clipped + job_index * how.channels, items[i].series - batch_frame * how.channels);
-        how.state->has_clipped[job_index] = 1;
+        count_clipped(how.clipped + frame.job * how.channels, items[i].series - batch_frame * how.channels);
+        how.state->has_clipped[frame.job] = 1;
       }
     }
   }
@@ -177,7 +190,7 @@ __device__ void unpack_tile(const JobTable& table, const Unpacking& how, std::ui
 
 /// Other plans use the same scratch, so the zeros are written for every batch.
 template <class Real>
-__device__ void pad_frames(const JobTable& table, const Unpacking& how) {
+__device__ void pad_frames(const gpu::TableHead& table, const Unpacking& how) {
   const std::uint32_t components = how.complex_frames ? 2 : 1;
   const std::uint32_t zeros = (how.padded_size - how.size) * components;
 #pragma unroll 1
@@ -188,8 +201,8 @@ __device__ void pad_frames(const JobTable& table, const Unpacking& how) {
   }
 }
 
-template <class Real, class Encoded>
-__device__ void unpack_batch(const JobTable& table, const Unpacking& how) {
+template <class Real, class Encoded, class Table>
+__device__ void unpack_batch(const Table& table, const Unpacking& how) {
   __shared__ Tile<Encoded> tiles[kMostWarps];
   for (std::uint32_t tile = gpu::thread_index() / kWarp; tile < table.frames * how.tiles_per_frame;
        tile += gpu::thread_count() / kWarp) {
@@ -201,7 +214,7 @@ __device__ void unpack_batch(const JobTable& table, const Unpacking& how) {
 
 template <class Real, class Encoded>
 __global__ void __launch_bounds__(kMostWarps* kWarp)
-    unpack(const __grid_constant__ JobTable table, const __grid_constant__ Unpacking how) {
+    unpack(const __grid_constant__ ShortTable table, const __grid_constant__ Unpacking how) {
   unpack_batch<Real, Encoded>(table, how);
   gpu::leave_for_later_kernels(table, *how.state);
 }
@@ -214,16 +227,14 @@ __device__ void average_batch(const JobTable& table, const Unpacking& how) {
   const std::uint32_t samples = how.size * how.taps;
   for (std::uint32_t mean = blockIdx.x; mean < 2 * table.frames * how.channels; mean += gridDim.x) {
     if (mean % 2 == 1 && !how.complex) continue;
-    const std::uint32_t batch_frame = mean / 2 / how.channels;
-    const DeviceJob& job = table.jobs[table.job_with_frame(batch_frame)];
-    const std::uint64_t first =
-        how.offset_of(job, batch_frame - job.first_frame, how.input_item_of(0, mean / 2 % how.channels));
+    const JobFrame frame(table, mean / 2 / how.channels);
+    const std::uint64_t first = how.offset_of(frame, how.input_item_of(0, mean / 2 % how.channels));
     double sum = 0;
 #pragma unroll 4
     for (std::uint32_t sample = threadIdx.x; sample < samples; sample += kMeanThreads) {
       const std::uint64_t at = first + std::uint64_t{sample} * how.input_channels * how.item_bytes;
       const auto component =
-          decode_in_ring<double, Encoded>(job.input, at, mean % 2, how.big_endian, how.sign_flip);
+          decode_in_ring<double, Encoded>(frame.input, at, mean % 2, how.big_endian, how.sign_flip);
       if (!Encoded::kFloating || !component.flawed) sum += component.value;
     }
     sum = Reduce(reducing).Sum(sum);
@@ -303,7 +314,7 @@ class FramesOnGpu final : public gpu::Kernel {
     }
     const auto kernel =
         visit_encoding(recipe_.format(), []<class Encoded>(Encoded) { return &unpack<Real, Encoded>; });
-    gpu::start(kernel, grid_of_tiles(kernel, launch), launch, JobTable{}, how_);
+    gpu::start(kernel, grid_of_tiles(kernel, launch), launch, ShortTable{}, how_);
   }
 
  private:

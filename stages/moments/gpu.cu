@@ -68,6 +68,7 @@ class MomentsOnGpu final : public gpu::Kernel {
   }
 
   void enqueue(const gpu::Launch& launch) const override { start_(launch); }
+  [[nodiscard]] bool can_end_batch() const override { return true; }
 
  private:
   template <std::uint32_t Sums>

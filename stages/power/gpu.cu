@@ -49,6 +49,7 @@ class PowerOnGpu final : public gpu::Kernel {
   }
 
   void enqueue(const gpu::Launch& launch) const override { start_averaging(how_, launch); }
+  [[nodiscard]] bool can_end_batch() const override { return true; }
 
  private:
   const Power& stage_;

@@ -3,6 +3,7 @@
 
 #include <bit>
 
+#include "gpu/batch_ends.cuh"
 #include "stages/power/averaging.hpp"
 #include "stages/rows/gpu_rows.cuh"
 
@@ -119,7 +120,8 @@ struct RowAveraging {
 
 /// A value's `channel` is its series.
 template <class Real, class Statistic>
-__global__ void average_rows(const __grid_constant__ RowAveraging<Real, Statistic> how) {
+__global__ void average_rows(const __grid_constant__ RowAveraging<Real, Statistic> how,
+                             const __grid_constant__ gpu::Ending ending) {
   const gpu::ProductBatch batch(how.reader.place);
   const std::uint32_t values = batch.rows * how.statistic.series * batch.widest_band;
   const std::uint32_t layer = threadIdx.x % how.layers;
@@ -136,8 +138,10 @@ __global__ void average_rows(const __grid_constant__ RowAveraging<Real, Statisti
     }
     if (layer == 0) how.settle(value, total);
   }
+  gpu::end_batch_if_last(ending);
 }
 
+/// A kernel that ends with this `can_end_batch`.
 template <class Real, class Statistic>
 void start_averaging(RowAveraging<Real, Statistic> how, const gpu::Launch& launch) {
   constexpr std::uint64_t kEnoughThreads = 65536;
@@ -146,7 +150,7 @@ void start_averaging(RowAveraging<Real, Statistic> how, const gpu::Launch& launc
   const std::uint64_t values = launch.frames / row_frames * how.values;
   how.layers = std::bit_floor(std::clamp<std::uint64_t>(
       std::min(kEnoughThreads / values, row_frames / kLeastFramesInLayer), 1, gpu::kWarp));
-  gpu::start_for(average_rows<Real, Statistic>, values * how.layers, launch, how);
+  gpu::start_for(average_rows<Real, Statistic>, values * how.layers, launch, how, launch.ending);
 }
 
 }  // namespace fftd::stages

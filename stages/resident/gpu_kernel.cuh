@@ -32,14 +32,18 @@ class ResidentThread {
 
   __device__ __forceinline__ void run() {
     Listener listener(task_, stay_);
+    Barrier barrier(task_);
     const std::uint64_t done = peek(task_.meeting->next_frame);
     std::uint64_t frame = done > stay_.course.first_frame ? done : stay_.course.first_frame;
-    for (; load(frame, listener); ++frame) {
+    for (;; ++frame) {
+      // A division is best done while there is nothing else to do.
+      std::byte* row = task_.rows + stay_.course.output_of(frame) % task_.row_ring_bytes;
+      if (!load(frame, listener)) break;
       Values<Real> values;
       unpack(frame, values);
       transform_columns(frame, values);
-      meet_after_first_pass(task_);
-      transform_lines_into_row(frame, values);
+      barrier.pass();
+      transform_lines_into(row, frame, values);
       report_if_last(task_, frame);
     }
     end_stay(task_, stay_, frame);
@@ -125,25 +129,37 @@ class ResidentThread {
 
   template <class Encoded>
   __device__ __forceinline__ void unpack_as(std::uint64_t frame, Values<Real>& values) const {
-    const auto* column = reinterpret_cast<const std::uint8_t*>(shared_) + split_.packed_at() +
-                         stay_.course.input_of(frame) % kLoadBytes + in_column_.line * split_.sample_bytes;
-    const std::uint32_t first_new = stay_.course.repeated_in(frame);
-    const auto bias = static_cast<Real>(task_.bias);
+    const std::uint32_t flawed_slots = Encoded::kBits > 12 && task_.big_endian
+                                           ? decode_column<Encoded, true>(frame, values)
+                                           : decode_column<Encoded, false>(frame, values);
+    if (flawed_slots == 0) return;
+    const std::uint32_t first_new = task_.is_floating ? 0 : stay_.course.repeated_in(frame);
     std::uint32_t flaws = 0;
+#pragma unroll 1
+    for (unsigned slot = 0; slot < kValuesInThread; ++slot)
+      flaws += sample_in(slot) >= first_new ? flawed_slots >> slot & 1U : 0;
+    atomicAdd(&(Encoded::kFloating ? task_.meeting->spoiled : task_.meeting->clipped)[frame % 2], flaws);
+  }
+
+  /// Returns a bit for each slot whose sample is flawed. It has no branch, so that its loads overlap.
+  template <class Encoded, bool kBigEndian>
+  __device__ __forceinline__ std::uint32_t decode_column(std::uint64_t frame, Values<Real>& values) const {
+    const auto* bytes = reinterpret_cast<const std::uint8_t*>(shared_) + split_.packed_at() +
+                        stay_.course.input_of(frame) % kLoadBytes + in_column_.line * split_.sample_bytes +
+                        in_column_.rank * split_.strip_bytes();
+    const unsigned real_at = task_.swap_iq ? 1 : 0;
+    const unsigned imaginary_at = task_.is_complex ? 1 - real_at : 0;
+    const auto bias = static_cast<Real>(task_.bias);
+    std::uint32_t flawed_slots = 0;
 #pragma unroll
-    for (unsigned slot = 0; slot < kValuesInThread; ++slot) {
-      const std::uint8_t* bytes = column + in_column_.input_in(slot) * split_.strip_bytes();
-      const auto first = decode<Real, Encoded>(bytes, 0, task_.big_endian, task_.sign_flip);
-      const auto second =
-          task_.is_complex ? decode<Real, Encoded>(bytes, 1, task_.big_endian, task_.sign_flip) : first;
-      flaws +=
-          (first.flawed || second.flawed) && (Encoded::kFloating || sample_in(slot) >= first_new) ? 1 : 0;
-      const Real real = (first.value + bias) * weights_[slot];
-      const Real imaginary = task_.is_complex ? (second.value + bias) * weights_[slot] : 0;
-      values[slot] = {task_.swap_iq ? imaginary : real, task_.swap_iq ? real : imaginary};
+    for (unsigned slot = 0; slot < kValuesInThread; ++slot, bytes += in_column_.team * split_.strip_bytes()) {
+      const auto real = decode<Real, Encoded>(bytes, real_at, kBigEndian, task_.sign_flip);
+      const auto imaginary = decode<Real, Encoded>(bytes, imaginary_at, kBigEndian, task_.sign_flip);
+      flawed_slots |= real.flawed || imaginary.flawed ? 1U << slot : 0;
+      values[slot] = {(real.value + bias) * weights_[slot],
+                      task_.is_complex ? (imaginary.value + bias) * weights_[slot] : 0};
     }
-    if (flaws > 0)
-      atomicAdd(&(Encoded::kFloating ? task_.meeting->spoiled : task_.meeting->clipped)[frame % 2], flaws);
+    return flawed_slots;
   }
 
   __device__ __forceinline__ void transform_columns(std::uint64_t frame, Values<Real>& values) const {
@@ -155,7 +171,8 @@ class ResidentThread {
 
   /// Neighbouring threads read along a line. They then hold neighbouring lines, whose bins are neighbours in
   /// the row.
-  __device__ __forceinline__ void transform_lines_into_row(std::uint64_t frame, Values<Real>& values) const {
+  __device__ __forceinline__ void transform_lines_into(std::byte* row, std::uint64_t frame,
+                                                       Values<Real>& values) const {
     const unsigned team = split_.width / kValuesInThread;
     const unsigned lines = split_.lines_in_block();
     const Seat reading{team, threadIdx.x / team, threadIdx.x % team};
@@ -165,7 +182,6 @@ class ResidentThread {
     for (unsigned slot = 0; slot < kValuesInThread; ++slot) values[slot] = line[reading.input_in(slot)];
     const double scale =
         task_.is_floating && peek(task_.meeting->spoiled[frame % 2]) != 0 ? NAN : task_.scale;
-    std::byte* row = task_.rows + stay_.course.output_of(frame) % task_.row_ring_bytes;
     transform_lines(values, reading, writing, roots(), exchange());
 
     const RowFormat& format = task_.row_format;

@@ -11,7 +11,7 @@ namespace fftd::stages::resident {
 /// The kernel leaves if the daemon's heartbeat stands still for this long.
 constexpr std::uint64_t kLeaseNanoseconds = 10'000'000;
 
-/// A word that the host or another block reads or writes meanwhile. Fences give the order.
+/// A word that the host or another block reads or writes meanwhile. These give no order.
 template <class Word>
 __device__ Word peek(Word& word) {
   return cuda::atomic_ref<Word, cuda::thread_scope_system>(word).load(cuda::std::memory_order_relaxed);
@@ -21,14 +21,8 @@ __device__ void post(Word& word, Word value) {
   cuda::atomic_ref<Word, cuda::thread_scope_system>(word).store(value, cuda::std::memory_order_relaxed);
 }
 
-/// Whoever has seen a word that this thread posts from now on sees all that this thread has seen so far.
-template <cuda::thread_scope kScope>
-__device__ void fence() {
-  cuda::atomic_thread_fence(cuda::std::memory_order_acq_rel, kScope);
-}
-
 /// Used by the first thread of each block. Only that of the first block polls the host, since several would
-/// slow one another down.
+/// slow one another down. It needs no fence, since the samples are read afterwards and past every cache.
 class Listener {
  public:
   /// In place of a count of lines.
@@ -44,15 +38,12 @@ class Listener {
     if (blockIdx.x == 0) {
       const std::uint32_t lines = poll_host(frame, loaded);
       if (lines == task_.split.height) meeting.began_ns[frame % 2] = cuda::ptx::get_sreg_globaltimer();
-      fence<cuda::thread_scope_system>();
       post(meeting.news, topic | lines);
       return lines;
     }
     for (;;) {
       const std::uint64_t lines = peek(meeting.news) ^ topic;
-      if (lines <= loaded || lines > kLeave) continue;
-      fence<cuda::thread_scope_device>();
-      return static_cast<std::uint32_t>(lines);
+      if (lines > loaded && lines <= kLeave) return static_cast<std::uint32_t>(lines);
     }
   }
 
@@ -86,21 +77,34 @@ class Listener {
   std::uint64_t heartbeat_ns_;
 };
 
-/// Waits until every block has left its columns on the card.
-__device__ inline void meet_after_first_pass(const Task& task) {
-  __syncthreads();
-  if (threadIdx.x == 0) {
-    const std::uint32_t blocks = task.split.blocks;
-    fence<cuda::thread_scope_device>();
-    const std::uint32_t all = (atomicAdd(&task.meeting->first_passes, 1U) | (blocks - 1)) + 1;
-    while (static_cast<std::int32_t>(peek(task.meeting->first_passes) - all) < 0) {
-    }
-    fence<cuda::thread_scope_device>();
-  }
-  __syncthreads();
-}
+/// Where the blocks wait for one another between the passes.
+class Barrier {
+ public:
+  /// Other blocks may be waiting already, but none can have passed.
+  __device__ explicit Barrier(const Task& task)
+      : arrivals_(task.meeting->first_passes),
+        blocks_(task.split.blocks),
+        awaited_(peek(task.meeting->first_passes) / blocks_ * blocks_) {}
 
-/// The last block to finish a frame tells the host.
+  /// Afterwards the block sees all that the others wrote before.
+  __device__ void pass() {
+    awaited_ += blocks_;
+    __syncthreads();
+    if (threadIdx.x == 0) {
+      arrivals_.fetch_add(1, cuda::std::memory_order_release);
+      while (static_cast<std::int32_t>(arrivals_.load(cuda::std::memory_order_acquire) - awaited_) < 0) {
+      }
+    }
+    __syncthreads();
+  }
+
+ private:
+  const cuda::atomic_ref<std::uint32_t, cuda::thread_scope_device> arrivals_;
+  const std::uint32_t blocks_;
+  std::uint32_t awaited_;
+};
+
+/// The last block to finish a frame tells the host. Each has seen its own bins arrive there before it counts.
 __device__ inline void report_if_last(const Task& task, std::uint64_t frame) {
   __syncthreads();
   if (threadIdx.x != 0) return;
@@ -108,9 +112,8 @@ __device__ inline void report_if_last(const Task& task, std::uint64_t frame) {
   FrameReport report{FrameReport::tag_of(frame), 0, peek(meeting.clipped[frame % 2]),
                      peek(meeting.spoiled[frame % 2]) != 0};
   const std::uint64_t began_ns = peek(meeting.began_ns[frame % 2]);
-  fence<cuda::thread_scope_system>();
+  cuda::atomic_thread_fence(cuda::std::memory_order_acq_rel, cuda::thread_scope_system);
   if ((atomicAdd(&meeting.second_passes, 1U) + 1) % task.split.blocks != 0) return;
-  fence<cuda::thread_scope_system>();
   report.nanoseconds = cuda::ptx::get_sreg_globaltimer() - began_ns;
   post(task.doorbell->reports[frame % kResidentReports], report.pack());
   post(task.signals->reports[frame % kResidentReports], report.pack());

@@ -1,0 +1,26 @@
+#include "gpu/batch_ends.cuh"
+#include "gpu/batch_ends.hpp"
+
+namespace fftd::gpu {
+namespace {
+
+__global__ void leave_table(const __grid_constant__ JobTable table, BatchState* state) {
+  leave_for_later_kernels(table, *state);
+}
+
+__global__ void end_batch(const __grid_constant__ Ending ending) { tell_host(ending); }
+
+}  // namespace
+
+void load_batch_ends() {
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, leave_table), "load a kernel");
+}
+
+void enqueue_table(const JobTable& table, BatchState* state, cudaStream_t cuda_stream) {
+  start(leave_table, {1, 8 * kWarp}, {.cuda_stream = cuda_stream}, table, state);
+}
+
+void enqueue_ending(const Launch& launch) { start(end_batch, {1, kWarp}, launch, launch.ending); }
+
+}  // namespace fftd::gpu

@@ -1,0 +1,48 @@
+#include "server/spin_policy.hpp"
+
+#include <gtest/gtest.h>
+
+namespace fftd::test {
+namespace {
+
+using std::chrono::microseconds;
+
+class Spinning : public testing::Test {
+ protected:
+  /// A block comes after each of these periods, and is answered 60 µs later.
+  void play(std::initializer_list<int> periods_us) {
+    for (const int period_us : periods_us) {
+      policy.note_sleep();
+      policy.note_work(last_block += microseconds(period_us));
+      policy.note_work(after(60));
+    }
+  }
+  [[nodiscard]] TimePoint after(int us) const { return last_block + microseconds(us); }
+
+  server::SpinPolicy policy{true};
+  TimePoint last_block = Clock::now();
+};
+
+TEST_F(Spinning, ItIsAwakeOnlyAroundTheNextBlockOfASteadyPace) {
+  play({10'000, 10'050, 10'000});
+  EXPECT_EQ(policy.time_to_wake(after(200)), after(9'790));
+  for (const int us : {9'790, 10'000, 10'210}) EXPECT_TRUE(policy.should_spin(after(us))) << us;
+  for (const int us : {200, 9'780, 10'220, 20'000}) EXPECT_FALSE(policy.should_spin(after(us))) << us;
+  EXPECT_EQ(policy.time_to_wake(after(10'220)), std::nullopt);
+}
+
+TEST_F(Spinning, NothingIsExpectedOfAnUnevenPace) {
+  play({10'000, 10'000, 10'000, 11'000});
+  EXPECT_EQ(policy.time_to_wake(after(200)), std::nullopt);
+  EXPECT_FALSE(policy.should_spin(after(11'000)));
+}
+
+TEST_F(Spinning, AHostWithFewCoresNeverSpins) {
+  policy = server::SpinPolicy(false);
+  play({10'000, 10'000, 10'000});
+  EXPECT_EQ(policy.time_to_wake(after(200)), std::nullopt);
+  for (const int us : {70, 10'000}) EXPECT_FALSE(policy.should_spin(after(us))) << us;
+}
+
+}  // namespace
+}  // namespace fftd::test
