@@ -18,7 +18,8 @@ __device__ void copy_with_block(Value* target, const Value* source, std::uint32_
 /// A plan's first kernel calls this, with all its threads. A table that is not whole is on the card already.
 template <std::uint32_t kEntries>
 __device__ void leave_for_later_kernels(const Table<kEntries>& table, BatchState& state) {
-  if (blockIdx.x != gridDim.x - 1 || !table.is_whole()) return;
+  // The first block is the first to have its samples, so nothing waits for this.
+  if (blockIdx.x != 0 || !table.is_whole()) return;
   copy_with_block<TableHead>(&state.table, &table, 1);
   copy_with_block(state.table.tallies, table.tallies, table.products);
   copy_with_block(state.table.jobs, table.jobs, table.count * table.products);

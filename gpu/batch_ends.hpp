@@ -10,5 +10,7 @@ void load_batch_ends();
 /// For a table that a ShortTable cannot hold.
 void enqueue_table(const JobTable& table, BatchState* state, cudaStream_t cuda_stream);
 void enqueue_ending(const Launch& launch);
+/// It has the parameters of a plan's first kernel.
+void enqueue_nothing(cudaStream_t cuda_stream);
 
 }  // namespace fftd::gpu

@@ -79,6 +79,7 @@ class GpuBackend final : public Backend {
   }
   bool finished(std::size_t slot) override { return lanes_.at(slot / slots_).finished(slot % slots_); }
   void offer(const Head& head) override { lanes_.at(static_cast<std::size_t>(head.lane)).upload_head(head); }
+  void warm_up() override { lanes_.front().warm_up(); }
   void check_health() override { lanes_.front().check_health(); }
 
  private:

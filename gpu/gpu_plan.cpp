@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 
 #include "gpu/batch_ends.hpp"
@@ -30,13 +29,6 @@ ShortTable start_of(const JobTable& table) {
 
 }  // namespace
 
-GpuPlan::FirstNode::FirstNode(const Graph& graph) {
-  constexpr std::string_view kAction = "prepare a graph";
-  std::size_t roots = 1;
-  check(cuGraphGetRootNodes(graph.captured.get(), &node, &roots), kAction);
-  check(cuGraphKernelNodeGetParams(node, &parameters), kAction);
-}
-
 GpuPlan::GpuPlan(Device& device, const Recipe& planned, std::size_t slots)
     : Plan(planned),
       device_(device),
@@ -48,7 +40,6 @@ GpuPlan::GpuPlan(Device& device, const Recipe& planned, std::size_t slots)
   prepare(slots);
   find_stretches();
   const auto lock = device_.setting_up();
-  load_batch_ends();
   for (std::uint32_t frames = workshop_->least_frames(); frames <= max_frames; frames *= 2) {
     const Device::ShareLock share(device_);
     for (Stretch& stretch : stretches_) {
@@ -157,13 +148,9 @@ void GpuPlan::launch(JobTable& table, Job& first_job, cudaStream_t cuda_stream) 
       kernel->enqueue_ahead(launch_of(table.frames, product, cuda_stream), table, first_job);
     const Graph& graph = stretch.graphs.at(size);
     if (&stretch == &stretches_.front()) {
-      ShortTable start = start_of(table);
+      const ShortTable start = start_of(table);
       if (!start.is_whole()) enqueue_table(table, workshop_->place().state, cuda_stream);
-      CUDA_KERNEL_NODE_PARAMS parameters = first_nodes_[size].parameters;
-      std::array<void*, 2> arguments{&start, parameters.kernelParams[1]};
-      parameters.kernelParams = arguments.data();
-      check(cuGraphExecKernelNodeSetParams(graph.executable.get(), first_nodes_[size].node, &parameters),
-            "start a batch");
+      first_nodes_[size].give(start);
     }
     graph.launch(cuda_stream);
   }

@@ -46,14 +46,6 @@ class GpuPlan final : public Plan {
     std::deque<Graph> graphs;
   };
 
-  /// The node that takes the ShortTable.
-  struct FirstNode {
-    explicit FirstNode(const Graph& graph);
-
-    CUgraphNode node = nullptr;
-    CUDA_KERNEL_NODE_PARAMS parameters{};
-  };
-
   void limit_batches();
   void prepare(std::size_t slots);
   void find_stretches();

@@ -1,5 +1,7 @@
 #include "gpu/graph.hpp"
 
+#include <array>
+
 namespace fftd::gpu {
 
 Graph::Graph(Device& device, const std::function<void(cudaStream_t)>& enqueue) {
@@ -22,6 +24,20 @@ Graph::Graph(Device& device, const std::function<void(cudaStream_t)>& enqueue) {
   executable.reset(instance);
   check(cudaGraphUpload(instance, cuda_stream), kAction);
   check(cudaStreamSynchronize(cuda_stream), kAction);
+}
+
+FirstNode::FirstNode(const Graph& graph) : graph_(graph.executable.get()) {
+  constexpr std::string_view kAction = "prepare a graph";
+  std::size_t roots = 1;
+  check(cuGraphGetRootNodes(graph.captured.get(), &node_, &roots), kAction);
+  check(cuGraphKernelNodeGetParams(node_, &parameters_), kAction);
+}
+
+void FirstNode::give(ShortTable table) const {
+  CUDA_KERNEL_NODE_PARAMS parameters = parameters_;
+  std::array<void*, 2> arguments{&table, parameters.kernelParams[1]};
+  parameters.kernelParams = arguments.data();
+  check(cuGraphExecKernelNodeSetParams(graph_, node_, &parameters), "start a batch");
 }
 
 }  // namespace fftd::gpu

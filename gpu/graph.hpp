@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "gpu/device.hpp"
+#include "gpu/job_table.hpp"
 
 namespace fftd::gpu {
 
@@ -18,6 +19,20 @@ struct Graph {
 
   CudaGraph captured;
   CudaGraphExec executable;
+};
+
+/// The kernel that a graph starts with. It has two parameters, of which the first is a ShortTable.
+class FirstNode {
+ public:
+  explicit FirstNode(const Graph& graph);
+
+  /// For the graph's next launch.
+  void give(ShortTable table) const;
+
+ private:
+  CUgraphExec graph_;
+  CUgraphNode node_ = nullptr;
+  CUDA_KERNEL_NODE_PARAMS parameters_{};
 };
 
 }  // namespace fftd::gpu

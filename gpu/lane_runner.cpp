@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <atomic>
 
+#include "gpu/batch_ends.hpp"
+
 namespace fftd::gpu {
 namespace {
 
@@ -24,6 +26,13 @@ std::uint64_t samples_of(const Batch& batch) {
          recipe.chains.size();
 }
 
+Graph make_empty_graph(Device& device) {
+  const auto lock = device.setting_up();
+  const Device::ShareLock share(device);
+  load_batch_ends();
+  return {device, enqueue_nothing};
+}
+
 void await(const CudaEvent& event, const CudaStream& cuda_stream) {
   check(cudaStreamWaitEvent(cuda_stream.get(), event.get()), "order the stages");
 }
@@ -40,7 +49,8 @@ LaneRunner::LaneRunner(Device& device, Lane lane, std::size_t slots)
       upload_(device.make_stream(lane)),
       compute_(device.make_stream(lane)),
       download_(device.make_stream(lane)),
-      timer_(device, slots) {
+      timer_(device, slots),
+      empty_graph_(make_empty_graph(device)) {
   for (std::size_t slot = 0; slot < slots; ++slot) slots_.emplace_back(device);
 }
 
@@ -93,6 +103,14 @@ void LaneRunner::upload_head(const Head& head) {
   const Device::ShareLock share(device_);
   state.upload_head(head, upload_.get());
   record(head_uploaded_, upload_.get());
+}
+
+void LaneRunner::warm_up() {
+  if (std::exchange(sequence_at_warm_up_, sequence_) == sequence_) return;
+  device_.select();
+  const Device::ShareLock share(device_);
+  empty_node_.give({});
+  empty_graph_.launch(compute_.get());
 }
 
 void LaneRunner::check_health() {

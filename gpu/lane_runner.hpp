@@ -18,6 +18,8 @@ class LaneRunner {
   void submit(std::size_t index, Batch& batch);
   bool finished(std::size_t index);
   void upload_head(const Head& head);
+  /// Launches a graph that does nothing, if there has been a batch since the last time.
+  void warm_up();
   void check_health();
 
  private:
@@ -57,7 +59,10 @@ class LaneRunner {
   const CudaEvent head_uploaded_ = make_event(cudaEventDisableTiming);
   StageTimer timer_;
   std::deque<Slot> slots_;
+  const Graph empty_graph_;
+  const FirstNode empty_node_{empty_graph_};
   std::uint64_t sequence_ = 0;
+  std::uint64_t sequence_at_warm_up_ = 0;
   std::uint64_t samples_in_flight_ = 0;
   TimePoint last_finished_;
 };

@@ -211,6 +211,8 @@ class Backend {
   virtual bool finished(std::size_t slot) = 0;
   /// Shows an idle back end the start of a frame whose rest is still to come.
   virtual void offer(const Head&) {}
+  /// A batch is expected shortly, after a sleep that has left the host's caches cold.
+  virtual void warm_up() {}
   /// Called a few times a second, so that a failure is noticed while there is no work too.
   virtual void check_health() {}
   /// True if a slot finishes without waking the data thread.

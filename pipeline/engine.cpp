@@ -107,6 +107,10 @@ bool Engine::deliver(Stream& stream, TimePoint& now) {
   return true;
 }
 
+void Engine::warm_up(TimePoint now) {
+  for (Scheduler& scheduler : schedulers_) scheduler.warm_up(now);
+}
+
 bool Engine::check_health(TimePoint now) {
   constexpr auto kAvoidedFor = std::chrono::seconds(10);
   for (Scheduler& scheduler : schedulers_) scheduler.check_health(now);

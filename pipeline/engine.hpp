@@ -32,6 +32,8 @@ class Engine {
   /// Moves every stream along as far as it can go. False if there was nothing to do.
   bool turn(TimePoint now);
 
+  /// Call it shortly before a block is expected, after a sleep.
+  void warm_up(TimePoint now);
   /// Call it a few times a second. False for a while after the card had no memory for a stream, so that new
   /// clients go elsewhere. A back end that it finds lost shows in `failure`.
   bool check_health(TimePoint now);

@@ -72,6 +72,14 @@ void Scheduler::offer_heads(std::span<Stream* const> stirred, TimePoint now) {
   }
 }
 
+void Scheduler::warm_up(TimePoint now) {
+  try {
+    if (!failure_) backend_.warm_up();
+  } catch (const Error& error) {
+    fail(error, now);
+  }
+}
+
 void Scheduler::check_health(TimePoint now) {
   try {
     if (!failure_) backend_.check_health();

@@ -30,6 +30,7 @@ class Scheduler {
   bool dispatch(std::span<Stream* const> stirred, TimePoint now);
   /// While the back end has nothing else to do, it is shown the frames that have come in part.
   void offer_heads(std::span<Stream* const> stirred, TimePoint now);
+  void warm_up(TimePoint now);
   void check_health(TimePoint now);
 
   [[nodiscard]] Backend& backend() const { return backend_; }

@@ -65,8 +65,13 @@ void DataLoop::sleep() {
   if (!turn(Clock::now()) && !engine_.needs_polling()) {
     const bool soon = short_sleeps_ || std::ranges::any_of(transports_, &Transport::has_backlog);
     spin_.note_sleep();
-    if (const auto time = spin_.time_to_wake(Clock::now())) loop_.wake_at(*time);
+    const std::optional<TimePoint> alarm = spin_.time_to_wake(Clock::now());
+    if (alarm) loop_.wake_at(*alarm);
     loop_.wait(soon ? kRetryInterval : kTidyInterval);
+    if (const TimePoint now = Clock::now(); alarm && now >= *alarm) {
+      set_asleep(false);
+      engine_.warm_up(now);
+    }
   }
   set_asleep(false);
 }

@@ -44,7 +44,7 @@ class SpinPolicy {
     last_beat_ = now;
   }
   /// It covers the thread's own waking, and the jitter of a sender's timer.
-  [[nodiscard]] Clock::duration margin() const { return std::chrono::microseconds(200) + period_ / 1000; }
+  [[nodiscard]] Clock::duration margin() const { return std::chrono::microseconds(300) + period_ / 1000; }
 
   bool enabled_;
   bool worthwhile_ = true;

@@ -66,7 +66,9 @@ void Rings::send_open() {
 std::optional<Message> Rings::read_answer() {
   const Packet packet = receive_packet(*socket_, wire::kLargestReply);
   if (packet.status == Packet::Status::closed) hang_up();
-  if (packet.status != Packet::Status::received || packet.text == shm::kWake) return std::nullopt;
+  if (packet.status != Packet::Status::received) return std::nullopt;
+  // The answer to a ping says nothing, but shows that the daemon is there while it plans.
+  if (packet.text == shm::kWake) return Message{};
   if (!countersign_.empty()) {
     // On another host than the daemon's, anyone could have taken the socket's name.
     packet.text == std::exchange(countersign_, {}) ? send_open() : hang_up();

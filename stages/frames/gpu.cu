@@ -54,6 +54,26 @@ struct Unpacking {
         big_endian(recipe.format().big_endian),
         swap_iq(recipe.frames.samples.swap_iq) {}
 
+  /// The usual case: whole tiles of one complex channel, with at most a window.
+  [[nodiscard]] bool is_plain() const {
+    return input_channels == 1 && selected == nullptr && taps == 1 && means == nullptr &&
+           padded_size == size && size % kTileItems == 0 && complex && !big_endian && !swap_iq;
+  }
+  /// Lets the compiler leave out what such a case has no use for. Fetching that code would cost a lone block
+  /// microseconds.
+  template <class Encoded>
+  [[nodiscard]] __device__ Unpacking as_plain() const {
+    Unpacking plain = *this;
+    plain.input_channels = plain.channels = plain.taps = 1;
+    plain.item_bytes = Encoded::kBits / 4;
+    plain.selected = nullptr;
+    plain.means = nullptr;
+    plain.items = plain.size = plain.padded_size = tiles_per_frame * kTileItems;
+    plain.complex = plain.complex_frames = true;
+    plain.big_endian = plain.swap_iq = false;
+    return plain;
+  }
+
   /// Where one of the input's items lies, counting them through all taps from the start of the frame.
   [[nodiscard]] __device__ std::uint64_t offset_of(const JobFrame& frame, std::uint32_t input_item) const {
     return frame.input.offset + (frame.number * hop * input_channels + input_item) * item_bytes;
@@ -116,11 +136,13 @@ struct Item {
     bias.imaginary = static_cast<Real>(means != nullptr ? -means[2 * series + 1] : how.bias);
   }
 
+  [[nodiscard]] __device__ Real weight_in(const Unpacking& how, std::uint32_t tap) const {
+    return how.weights != nullptr ? static_cast<const Real*>(how.weights)[tap * how.size + sample] : 1;
+  }
+
   /// Returns whether the sample is flawed. One that is not finite adds nothing.
   template <class Encoded>
-  __device__ bool add(const Unpacking& how, const std::uint8_t* bytes, std::uint32_t tap) {
-    const auto* weights = static_cast<const Real*>(how.weights);
-    const Real weight = weights != nullptr ? weights[tap * how.size + sample] : 1;
+  __device__ bool add(const Unpacking& how, const std::uint8_t* bytes, Real weight) {
     const auto real = decode<Real, Encoded>(bytes, 0, how.big_endian, how.sign_flip);
     const auto imaginary =
         how.complex ? decode<Real, Encoded>(bytes, 1, how.big_endian, how.sign_flip) : real;
@@ -150,12 +172,14 @@ struct Item {
 };
 
 template <class Real, class Encoded, class Table>
-__device__ void unpack_tile(const Table& table, const Unpacking& how, std::uint32_t batch_frame,
-                            std::uint32_t first_item, Tile<Encoded>& tile) {
+__device__ __forceinline__ void unpack_tile(const Table& table, const Unpacking& how,
+                                            std::uint32_t batch_frame, std::uint32_t first_item,
+                                            Tile<Encoded>& tile) {
   const unsigned lane = threadIdx.x % kWarp;
   const JobFrame frame =
       table.is_whole() ? JobFrame(table, batch_frame) : JobFrame(how.state->table, batch_frame);
-  const std::uint32_t count = min(kTileItems, how.items - first_item);
+  const std::uint32_t count =
+      how.items % kTileItems == 0 ? kTileItems : min(kTileItems, how.items - first_item);
   const std::uint32_t first_new =
       first_new_sample(frame.number, frame.repeated_samples, how.size * how.taps, how.hop);
 
@@ -165,14 +189,25 @@ __device__ void unpack_tile(const Table& table, const Unpacking& how, std::uint3
     items[i] = Item<Real>(how, batch_frame, first_item + min(i * kWarp + lane, count - 1));
   }
   for (std::uint32_t tap = 0; tap < how.taps; ++tap) {
+    // The weights are on their way while the samples are.
+    Real weights[kItemsPerLane];
+#pragma unroll
+    for (unsigned i = 0; i < kItemsPerLane; ++i) weights[i] = items[i].weight_in(how, tap);
     const std::uint32_t first = tap * how.items + first_item;
     const std::uint8_t* bytes =
         how.selected != nullptr ? gather(tile, how, frame, first, count)
                                 : tile.load(frame.input, how.offset_of(frame, first), count * how.item_bytes);
+    unsigned flawed = 0;
 #pragma unroll
     for (unsigned i = 0; i < kItemsPerLane; ++i) {
-      if (i * kWarp + lane >= count) continue;
-      if (!items[i].template add<Encoded>(how, bytes + (i * kWarp + lane) * how.item_bytes, tap)) continue;
+      const unsigned place = i * kWarp + lane;
+      if (place < count && items[i].template add<Encoded>(how, bytes + place * how.item_bytes, weights[i]))
+        flawed |= 1U << i;
+    }
+    if (flawed == 0) continue;
+#pragma unroll
+    for (unsigned i = 0; i < kItemsPerLane; ++i) {
+      if ((flawed >> i & 1U) == 0) continue;
       if constexpr (Encoded::kFloating) {
         if (how.spoiled != nullptr) how.spoiled[batch_frame] = table.sequence;
         if (how.spoiled_channels != nullptr) how.spoiled_channels[items[i].series] = table.sequence;
@@ -202,7 +237,7 @@ __device__ void pad_frames(const gpu::TableHead& table, const Unpacking& how) {
 }
 
 template <class Real, class Encoded, class Table>
-__device__ void unpack_batch(const Table& table, const Unpacking& how) {
+__device__ __forceinline__ void unpack_batch(const Table& table, const Unpacking& how) {
   __shared__ Tile<Encoded> tiles[kMostWarps];
   for (std::uint32_t tile = gpu::thread_index() / kWarp; tile < table.frames * how.tiles_per_frame;
        tile += gpu::thread_count() / kWarp) {
@@ -216,6 +251,13 @@ template <class Real, class Encoded>
 __global__ void __launch_bounds__(kMostWarps* kWarp)
     unpack(const __grid_constant__ ShortTable table, const __grid_constant__ Unpacking how) {
   unpack_batch<Real, Encoded>(table, how);
+  gpu::leave_for_later_kernels(table, *how.state);
+}
+
+template <class Real, class Encoded>
+__global__ void __launch_bounds__(kMostWarps* kWarp)
+    unpack_plain(const __grid_constant__ ShortTable table, const __grid_constant__ Unpacking how) {
+  unpack_batch<Real, Encoded>(table, how.as_plain<Encoded>());
   gpu::leave_for_later_kernels(table, *how.state);
 }
 
@@ -312,8 +354,9 @@ class FramesOnGpu final : public gpu::Kernel {
       gpu::start(unpack_signal<Real>, grid_of_tiles(unpack_signal<Real>, launch), launch, how_);
       return;
     }
-    const auto kernel =
-        visit_encoding(recipe_.format(), []<class Encoded>(Encoded) { return &unpack<Real, Encoded>; });
+    const auto kernel = visit_encoding(recipe_.format(), [this]<class Encoded>(Encoded) {
+      return how_.is_plain() ? &unpack_plain<Real, Encoded> : &unpack<Real, Encoded>;
+    });
     gpu::start(kernel, grid_of_tiles(kernel, launch), launch, ShortTable{}, how_);
   }
 

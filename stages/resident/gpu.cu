@@ -28,7 +28,8 @@ class GpuResident final : public Resident {
     task_.signals = hold<ResidentSignals>(device.pin(std::as_writable_bytes(std::span(signals.get(), 1))));
     task_.doorbell = hold<Doorbell>(device.pin(std::as_writable_bytes(std::span(doorbell.get(), 1))));
     task_.meeting = hold<Meeting>(device.allocate(sizeof(Meeting)));
-    task_.halfway = hold<void>(device.allocate(2 * sizeof(Bin<Real>) * task_.split.size));
+    task_.decoded = hold<void>(device.allocate(sizeof(Bin<Real>) * task_.split.size));
+    task_.halfway = hold<void>(device.allocate(sizeof(Bin<Real>) * task_.split.size));
     if (const auto* window = stream.branches.front().chain->find<Window>())
       task_.weights = upload(window->weights());
 
@@ -118,7 +119,7 @@ std::string obstacle_to_resident(const Device& device, const Chain& chain, std::
                      : "other streams hold every place; " + has + " give " + std::to_string(most);
   }
   if (stages::resident::Split(chain).shared_bytes() > device.most_shared_bytes())
-    return "this card has too little shared memory for that size, format and precision";
+    return "this card has too little shared memory for that size and precision";
   return {};
 }
 

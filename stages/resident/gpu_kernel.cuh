@@ -4,7 +4,7 @@
 
 #include "stages/power/stage.hpp"
 #include "stages/resident/gpu_fft.cuh"
-#include "stages/resident/gpu_protocol.cuh"
+#include "stages/resident/gpu_loader.cuh"
 
 namespace fftd::stages::resident {
 
@@ -31,17 +31,17 @@ class ResidentThread {
   }
 
   __device__ __forceinline__ void run() {
-    Listener listener(task_, stay_);
+    Loader<Real> loader(task_, stay_, shared_);
     Barrier barrier(task_);
     const std::uint64_t done = peek(task_.meeting->next_frame);
     std::uint64_t frame = done > stay_.course.first_frame ? done : stay_.course.first_frame;
     for (;; ++frame) {
       // A division is best done while there is nothing else to do.
       std::byte* row = task_.rows + stay_.course.output_of(frame) % task_.row_ring_bytes;
-      if (!load(frame, listener)) break;
+      if (!loader.load(frame)) break;
+      barrier.pass();
       Values<Real> values;
-      unpack(frame, values);
-      transform_columns(frame, values);
+      transform_columns(values);
       barrier.pass();
       transform_lines_into(row, frame, values);
       report_if_last(task_, frame);
@@ -63,110 +63,21 @@ class ResidentThread {
   [[nodiscard]] __device__ Bin<Real>* exchange() const {
     return reinterpret_cast<Bin<Real>*>(shared_ + split_.exchange_at());
   }
-  [[nodiscard]] __device__ Bin<Real>* halfway(std::uint64_t frame) const {
-    return static_cast<Bin<Real>*>(task_.halfway) + frame % 2 * split_.size;
-  }
+  [[nodiscard]] __device__ Bin<Real>* halfway() const { return static_cast<Bin<Real>*>(task_.halfway); }
   [[nodiscard]] __device__ unsigned sample_in(unsigned slot) const {
     return in_column_.input_in(slot) * split_.width + column_;
   }
 
-  /// Brings the block's columns into shared memory, as their lines come. False if the kernel must leave.
-  __device__ __forceinline__ bool load(std::uint64_t frame, Listener& listener) const {
-    const std::uint64_t offset = stay_.course.input_of(frame) % task_.sample_ring_bytes;
-    auto& command = *reinterpret_cast<std::uint32_t*>(shared_);
-    for (std::uint32_t loaded = 0; loaded < split_.height;) {
-      if (threadIdx.x == 0) command = listener.wait_for_lines(frame, loaded);
-      __syncthreads();
-      const std::uint32_t lines = command;
-      if (lines == Listener::kLeave) return false;
-      load_lines(offset, loaded, lines);
-      loaded = lines;
-      __syncthreads();
-    }
-    return true;
-  }
-
-  __device__ __forceinline__ void load_lines(std::uint64_t offset, std::uint32_t first,
-                                             std::uint32_t end) const {
-    // A thread starts this many loads before it waits for any.
-    constexpr unsigned kAtOnce = 8;
-    const std::uint32_t strip_loads = split_.strip_bytes() / kLoadBytes;
-    const std::uint32_t needed = strip_loads - (offset % kLoadBytes == 0 ? 1 : 0);
-    const std::uint32_t line_loads = split_.width * split_.sample_bytes / kLoadBytes;
-    const uint4* source =
-        reinterpret_cast<const uint4*>(task_.samples) + offset / kLoadBytes + blockIdx.x * (strip_loads - 1);
-    auto* target = reinterpret_cast<uint4*>(shared_ + split_.packed_at());
-    for (std::uint32_t base = first * needed + threadIdx.x; base < end * needed;
-         base += kAtOnce * split_.threads) {
-      uint4 loaded[kAtOnce] = {};
+  __device__ __forceinline__ void transform_columns(Values<Real>& values) const {
 #pragma unroll
-      for (unsigned turn = 0; turn < kAtOnce; ++turn) {
-        const std::uint32_t at = base + turn * split_.threads;
-        if (at < end * needed) loaded[turn] = __ldcv(source + at / needed * line_loads + at % needed);
-      }
-#pragma unroll
-      for (unsigned turn = 0; turn < kAtOnce; ++turn) {
-        const std::uint32_t at = base + turn * split_.threads;
-        if (at < end * needed) target[at / needed * strip_loads + at % needed] = loaded[turn];
-      }
+    for (unsigned slot = 0; slot < kValuesInThread; ++slot) {
+      const Bin<Real> sample = static_cast<const Bin<Real>*>(task_.decoded)[sample_in(slot)];
+      values[slot] = {sample.real * weights_[slot], sample.imaginary * weights_[slot]};
     }
-  }
-
-  __device__ __forceinline__ void unpack(std::uint64_t frame, Values<Real>& values) const {
-    if (task_.is_floating) {
-      return task_.component_bits == 32 ? unpack_as<Encoding<32, true>>(frame, values)
-                                        : unpack_as<Encoding<64, true>>(frame, values);
-    }
-    switch (task_.component_bits) {
-      case 4: return unpack_as<Encoding<4, false>>(frame, values);
-      case 8: return unpack_as<Encoding<8, false>>(frame, values);
-      case 12: return unpack_as<Encoding<12, false>>(frame, values);
-      case 16: return unpack_as<Encoding<16, false>>(frame, values);
-      case 24: return unpack_as<Encoding<24, false>>(frame, values);
-      default: return unpack_as<Encoding<32, false>>(frame, values);
-    }
-  }
-
-  template <class Encoded>
-  __device__ __forceinline__ void unpack_as(std::uint64_t frame, Values<Real>& values) const {
-    const std::uint32_t flawed_slots = Encoded::kBits > 12 && task_.big_endian
-                                           ? decode_column<Encoded, true>(frame, values)
-                                           : decode_column<Encoded, false>(frame, values);
-    if (flawed_slots == 0) return;
-    const std::uint32_t first_new = task_.is_floating ? 0 : stay_.course.repeated_in(frame);
-    std::uint32_t flaws = 0;
-#pragma unroll 1
-    for (unsigned slot = 0; slot < kValuesInThread; ++slot)
-      flaws += sample_in(slot) >= first_new ? flawed_slots >> slot & 1U : 0;
-    atomicAdd(&(Encoded::kFloating ? task_.meeting->spoiled : task_.meeting->clipped)[frame % 2], flaws);
-  }
-
-  /// Returns a bit for each slot whose sample is flawed. It has no branch, so that its loads overlap.
-  template <class Encoded, bool kBigEndian>
-  __device__ __forceinline__ std::uint32_t decode_column(std::uint64_t frame, Values<Real>& values) const {
-    const auto* bytes = reinterpret_cast<const std::uint8_t*>(shared_) + split_.packed_at() +
-                        stay_.course.input_of(frame) % kLoadBytes + in_column_.line * split_.sample_bytes +
-                        in_column_.rank * split_.strip_bytes();
-    const unsigned real_at = task_.swap_iq ? 1 : 0;
-    const unsigned imaginary_at = task_.is_complex ? 1 - real_at : 0;
-    const auto bias = static_cast<Real>(task_.bias);
-    std::uint32_t flawed_slots = 0;
-#pragma unroll
-    for (unsigned slot = 0; slot < kValuesInThread; ++slot, bytes += in_column_.team * split_.strip_bytes()) {
-      const auto real = decode<Real, Encoded>(bytes, real_at, kBigEndian, task_.sign_flip);
-      const auto imaginary = decode<Real, Encoded>(bytes, imaginary_at, kBigEndian, task_.sign_flip);
-      flawed_slots |= real.flawed || imaginary.flawed ? 1U << slot : 0;
-      values[slot] = {(real.value + bias) * weights_[slot],
-                      task_.is_complex ? (imaginary.value + bias) * weights_[slot] : 0};
-    }
-    return flawed_slots;
-  }
-
-  __device__ __forceinline__ void transform_columns(std::uint64_t frame, Values<Real>& values) const {
     transform_lines(values, in_column_, in_column_, roots(), exchange());
 #pragma unroll
     for (unsigned slot = 0; slot < kValuesInThread; ++slot)
-      halfway(frame)[in_column_.bin_in(slot) * split_.width + column_] = times(values[slot], twiddles_[slot]);
+      halfway()[in_column_.bin_in(slot) * split_.width + column_] = times(values[slot], twiddles_[slot]);
   }
 
   /// Neighbouring threads read along a line. They then hold neighbouring lines, whose bins are neighbours in
@@ -177,7 +88,7 @@ class ResidentThread {
     const unsigned lines = split_.lines_in_block();
     const Seat reading{team, threadIdx.x / team, threadIdx.x % team};
     const Seat writing{team, threadIdx.x % lines, threadIdx.x / lines};
-    const Bin<Real>* line = halfway(frame) + (blockIdx.x * lines + reading.line) * split_.width;
+    const Bin<Real>* line = halfway() + (blockIdx.x * lines + reading.line) * split_.width;
 #pragma unroll
     for (unsigned slot = 0; slot < kValuesInThread; ++slot) values[slot] = line[reading.input_in(slot)];
     const double scale =

@@ -25,33 +25,33 @@ __device__ void post(Word& word, Word value) {
 /// slow one another down. It needs no fence, since the samples are read afterwards and past every cache.
 class Listener {
  public:
-  /// In place of a count of lines.
+  /// In place of a count of tiles.
   static constexpr std::uint32_t kLeave = 0xFFFF;
 
   __device__ Listener(const Task& task, const Stay& stay)
       : task_(task), stay_(stay), heartbeat_ns_(cuda::ptx::get_sreg_globaltimer()) {}
 
-  /// Waits until more than `loaded` lines of the frame are in the ring, and returns how many are.
-  __device__ std::uint32_t wait_for_lines(std::uint64_t frame, std::uint32_t loaded) {
+  /// Waits until more than `loaded` tiles of the frame are in the ring, and returns how many are.
+  __device__ std::uint32_t wait_for_tiles(std::uint64_t frame, std::uint32_t loaded) {
     const std::uint64_t topic = std::uint64_t{stay_.number} << 40U | (frame & 0xFF'FFFFU) << 16U;
     Meeting& meeting = *task_.meeting;
     if (blockIdx.x == 0) {
-      const std::uint32_t lines = poll_host(frame, loaded);
-      if (lines == task_.split.height) meeting.began_ns[frame % 2] = cuda::ptx::get_sreg_globaltimer();
-      post(meeting.news, topic | lines);
-      return lines;
+      const std::uint32_t tiles = poll_host(frame, loaded);
+      if (tiles == task_.split.tiles()) meeting.began_ns[frame % 2] = cuda::ptx::get_sreg_globaltimer();
+      post(meeting.news, topic | tiles);
+      return tiles;
     }
     for (;;) {
-      const std::uint64_t lines = peek(meeting.news) ^ topic;
-      if (lines > loaded && lines <= kLeave) return static_cast<std::uint32_t>(lines);
+      const std::uint64_t tiles = peek(meeting.news) ^ topic;
+      if (tiles > loaded && tiles <= kLeave) return static_cast<std::uint32_t>(tiles);
     }
   }
 
  private:
   __device__ std::uint32_t poll_host(std::uint64_t frame, std::uint32_t loaded) {
     const std::uint64_t start = stay_.course.input_of(frame);
-    const std::uint32_t line_bytes = task_.split.width * task_.split.sample_bytes;
-    const std::uint64_t frame_bytes = line_bytes * task_.split.height;
+    const std::uint32_t tile_bytes = task_.split.tile_bytes();
+    const std::uint64_t frame_bytes = tile_bytes * task_.split.tiles();
     while (frame < stay_.end_frame) {
       // All four cross the bus together.
       const std::uint64_t committed = peek(task_.doorbell->committed_bytes);
@@ -60,9 +60,9 @@ class Listener {
       const std::uint64_t heartbeat = peek(task_.signals->heartbeat);
       if (permit.stay != stay_.number) break;
       const std::uint64_t ready = committed > told ? committed : told;
-      if (permit.allows(frame) && ready >= start + (loaded + 1) * line_bytes)
+      if (permit.allows(frame) && ready >= start + (loaded + 1) * tile_bytes)
         return static_cast<std::uint32_t>(ready - start < frame_bytes ? ready - start : frame_bytes) /
-               line_bytes;
+               tile_bytes;
       const std::uint64_t now_ns = cuda::ptx::get_sreg_globaltimer();
       if (heartbeat != heartbeat_) heartbeat_ns_ = now_ns;
       heartbeat_ = heartbeat;
@@ -77,19 +77,20 @@ class Listener {
   std::uint64_t heartbeat_ns_;
 };
 
-/// Where the blocks wait for one another between the passes.
+/// Where the blocks wait for one another.
 class Barrier {
  public:
   /// Other blocks may be waiting already, but none can have passed.
   __device__ explicit Barrier(const Task& task)
-      : arrivals_(task.meeting->first_passes),
+      : arrivals_(task.meeting->at_barrier),
         blocks_(task.split.blocks),
-        awaited_(peek(task.meeting->first_passes) / blocks_ * blocks_) {}
+        awaited_(peek(task.meeting->at_barrier) / blocks_ * blocks_) {}
 
   /// Afterwards the block sees all that the others wrote before.
   __device__ void pass() {
     awaited_ += blocks_;
     __syncthreads();
+    if (blocks_ == 1) return;
     if (threadIdx.x == 0) {
       arrivals_.fetch_add(1, cuda::std::memory_order_release);
       while (static_cast<std::int32_t>(arrivals_.load(cuda::std::memory_order_acquire) - awaited_) < 0) {
@@ -113,7 +114,7 @@ __device__ inline void report_if_last(const Task& task, std::uint64_t frame) {
                      peek(meeting.spoiled[frame % 2]) != 0};
   const std::uint64_t began_ns = peek(meeting.began_ns[frame % 2]);
   cuda::atomic_thread_fence(cuda::std::memory_order_acq_rel, cuda::thread_scope_system);
-  if ((atomicAdd(&meeting.second_passes, 1U) + 1) % task.split.blocks != 0) return;
+  if ((atomicAdd(&meeting.finished, 1U) + 1) % task.split.blocks != 0) return;
   report.nanoseconds = cuda::ptx::get_sreg_globaltimer() - began_ns;
   post(task.doorbell->reports[frame % kResidentReports], report.pack());
   post(task.signals->reports[frame % kResidentReports], report.pack());

@@ -1,8 +1,8 @@
 // What the resident kernel is told of its stream.
 //
-// It sees a frame as a matrix whose lines are consecutive samples. Each block takes some columns across the
-// bus, transforms them, and leaves them on the card. Then each takes some lines of that, and writes their
-// bins to the host.
+// The blocks first take a frame across the bus in tiles of consecutive samples, and decode it. They then see
+// it as a matrix whose lines are consecutive samples. Each transforms some columns, then some lines of the
+// outcome, and writes their bins to the host.
 #pragma once
 
 #include <bit>
@@ -23,6 +23,8 @@ struct Split {
   /// So many give a block 128 bytes of neighbouring bins to write at the largest size.
   static constexpr std::uint32_t kMostInBlock = 4096;
   static constexpr std::uint32_t kMostThreads = kMostInBlock / 16;
+  /// A thread's share of a tile. With fewer the bus would idle, and more would take longer to decode.
+  static constexpr std::uint32_t kInTile = 4;
 
   explicit Split(const Chain& chain)
       : size(chain.frame_shape().spectrum.size),
@@ -35,18 +37,16 @@ struct Split {
 
   [[nodiscard]] FFTD_INLINE std::uint32_t columns_in_block() const { return width / blocks; }
   [[nodiscard]] FFTD_INLINE std::uint32_t lines_in_block() const { return height / blocks; }
-  /// A block's part of one line, with room for a start that is not aligned.
-  [[nodiscard]] FFTD_INLINE std::uint32_t strip_bytes() const {
-    return columns_in_block() * sample_bytes + kLoadBytes;
-  }
+  [[nodiscard]] FFTD_INLINE std::uint32_t tile_samples() const { return threads * kInTile; }
+  [[nodiscard]] FFTD_INLINE std::uint32_t tile_bytes() const { return tile_samples() * sample_bytes; }
+  [[nodiscard]] FFTD_INLINE std::uint32_t tiles() const { return blocks * (16 / kInTile); }
 
-  // Shared memory holds a command, 256 roots, the exchange, and the packed samples.
+  // Shared memory holds a command, 256 roots, and the exchange. A tile lies there first, and is never longer.
   [[nodiscard]] FFTD_INLINE static std::uint32_t roots_at() { return kLoadBytes; }
   [[nodiscard]] FFTD_INLINE std::uint32_t exchange_at() const { return roots_at() + 256 * bin_bytes; }
-  [[nodiscard]] FFTD_INLINE std::uint32_t packed_at() const {
+  [[nodiscard]] std::uint32_t shared_bytes() const {
     return exchange_at() + (size / blocks + columns_in_block()) * bin_bytes;
   }
-  [[nodiscard]] std::uint32_t shared_bytes() const { return packed_at() + height * strip_bytes(); }
 
   std::uint32_t size, height, width, blocks, threads, sample_bytes, bin_bytes;
 };
@@ -56,9 +56,9 @@ struct Split {
 struct Meeting {
   /// What the first block has heard from the host, for the others.
   alignas(kPolledAlignment) std::uint64_t news;
-  /// The blocks that have finished each pass, over all frames.
-  alignas(kPolledAlignment) std::uint32_t first_passes;
-  alignas(kPolledAlignment) std::uint32_t second_passes;
+  /// These two count blocks, over all frames.
+  alignas(kPolledAlignment) std::uint32_t at_barrier;
+  alignas(kPolledAlignment) std::uint32_t finished;
   std::uint32_t clipped[2];
   std::uint32_t spoiled[2];
   std::uint64_t began_ns[2];
@@ -101,7 +101,8 @@ struct Task {
   Meeting* meeting = nullptr;
   /// Null for no window.
   const void* weights = nullptr;
-  /// Two frames between their passes.
+  /// A frame as it is decoded, and between its passes.
+  void* decoded = nullptr;
   void* halfway = nullptr;
 };
 

@@ -28,6 +28,19 @@ struct Decoding {
     return sample >= repeated_samples && (sample + missing_history) % hop < reach;
   }
 
+  [[nodiscard]] bool is_plain() const {
+    return input_channels == 1 && selected == nullptr && complex && !big_endian && !swap_iq;
+  }
+  /// Lets the compiler leave out what the usual case has no use for, which a lone block would wait for.
+  [[nodiscard]] __device__ Decoding as_plain() const {
+    Decoding plain = *this;
+    plain.input_channels = plain.channels = 1;
+    plain.selected = nullptr;
+    plain.complex = true;
+    plain.big_endian = plain.swap_iq = false;
+    return plain;
+  }
+
   // For each job.
   gpu::JobInput input{};
   std::uint32_t first_sample = 0;
@@ -48,9 +61,10 @@ struct Decoding {
   bool complex = false, big_endian = false, swap_iq = false;
 };
 
-template <class Real, class Encoded>
+template <class Real, class Encoded, bool kPlain>
 __global__ void __launch_bounds__(kMostWarps* kWarp)
-    decode_samples(const __grid_constant__ Decoding<Real> how) {
+    decode_samples(const __grid_constant__ Decoding<Real> given) {
+  const Decoding<Real> how = kPlain ? given.as_plain() : given;
   __shared__ Tile<Encoded> tiles[kMostWarps];
   const std::uint64_t start =
       how.input.offset + std::uint64_t{how.first_sample} * how.input_channels * how.item_bytes;
@@ -99,9 +113,7 @@ class SampleStepsOnGpu final : public StepsOnGpu {
         stage_(stage),
         framing_(chain.framing),
         sample_bytes_(chain.samples.sample_bytes()),
-        tail_bytes_(stage.samples_kept(framing_) * sample_bytes_),
-        kernel_(visit_encoding(stage.samples.format,
-                               []<class Encoded>(Encoded) { return &decode_samples<Real, Encoded>; })) {}
+        tail_bytes_(stage.samples_kept(framing_) * sample_bytes_) {}
 
   void limit(gpu::BatchLimits& limits) const override { limit_to(limits, static_cast<double>(framing_.hop)); }
   [[nodiscard]] bool needs_input_on_card() const override { return chain_.find<Select>() != nullptr; }
@@ -109,7 +121,6 @@ class SampleStepsOnGpu final : public StepsOnGpu {
   gpu::Buffer prepare(gpu::Workshop& workshop, const gpu::Buffer&) override {
     const std::uint64_t most_samples = framing_.history + framing_.span_samples(workshop.max_frames());
     open(workshop, most_samples);
-    load(kernel_);
     made_ = tail_bytes_ > 0 ? workshop.own<std::byte>(most_samples * sample_bytes_ + gpu::kPieceBytes)
                             : last_output();
     tail_at_ = workshop.state(tail_bytes_);
@@ -129,6 +140,10 @@ class SampleStepsOnGpu final : public StepsOnGpu {
     how_.complex = samples.format.complex;
     how_.big_endian = samples.format.big_endian;
     how_.swap_iq = samples.swap_iq;
+    kernel_ = visit_encoding(samples.format, [this]<class Encoded>(Encoded) {
+      return how_.is_plain() ? &decode_samples<Real, Encoded, true> : &decode_samples<Real, Encoded, false>;
+    });
+    load(kernel_);
     return {};
   }
 
@@ -169,7 +184,7 @@ class SampleStepsOnGpu final : public StepsOnGpu {
   /// Each stream keeps the end of what the steps made of its last job.
   const std::uint64_t tail_bytes_;
   std::uint64_t tail_at_ = 0;
-  void (*const kernel_)(Decoding<Real>);
+  void (*kernel_)(Decoding<Real>) = nullptr;
   Decoding<Real> how_;
   /// What the later kernels take for the job's samples.
   std::byte* made_ = nullptr;

@@ -25,10 +25,10 @@ class Spinning : public testing::Test {
 
 TEST_F(Spinning, ItIsAwakeOnlyAroundTheNextBlockOfASteadyPace) {
   play({10'000, 10'050, 10'000});
-  EXPECT_EQ(policy.time_to_wake(after(200)), after(9'790));
-  for (const int us : {9'790, 10'000, 10'210}) EXPECT_TRUE(policy.should_spin(after(us))) << us;
-  for (const int us : {200, 9'780, 10'220, 20'000}) EXPECT_FALSE(policy.should_spin(after(us))) << us;
-  EXPECT_EQ(policy.time_to_wake(after(10'220)), std::nullopt);
+  EXPECT_EQ(policy.time_to_wake(after(200)), after(9'690));
+  for (const int us : {9'690, 10'000, 10'310}) EXPECT_TRUE(policy.should_spin(after(us))) << us;
+  for (const int us : {200, 9'680, 10'320, 20'000}) EXPECT_FALSE(policy.should_spin(after(us))) << us;
+  EXPECT_EQ(policy.time_to_wake(after(10'320)), std::nullopt);
 }
 
 TEST_F(Spinning, NothingIsExpectedOfAnUnevenPace) {

@@ -15,7 +15,8 @@ class EmulatedResident final : public Resident {
       : Resident(rung),
         emulation_(emulation),
         task_(*stream.branches.front().chain, stream.branches.front().plan->calibrations.front()),
-        halfway_(2 * task_.split.size) {
+        decoded_(task_.split.size),
+        halfway_(task_.split.size) {
     const MirroredRing& rows = *stream.branches.front().rows.front();
     if (const auto* window = stream.branches.front().chain->find<stages::Window>()) {
       std::ranges::copy(window->weights(), std::back_inserter(weights_));
@@ -28,6 +29,7 @@ class EmulatedResident final : public Resident {
     task_.signals = signals.get();
     task_.doorbell = doorbell.get();
     task_.meeting = &meeting_;
+    task_.decoded = decoded_.data();
     task_.halfway = halfway_.data();
   }
 
@@ -55,6 +57,7 @@ class EmulatedResident final : public Resident {
   stages::resident::Task task_;
   stages::resident::Meeting meeting_{};
   std::vector<Real> weights_;
+  std::vector<Bin<Real>> decoded_;
   std::vector<Bin<Real>> halfway_;
   EmulatedCard card_;
 };

@@ -227,6 +227,13 @@ TEST_P(Timeouts, ADaemonThatStartsLateIsWaitedFor) {
   exchange.expect_whole(stream.close());
 }
 
+TEST_P(Timeouts, ADaemonThatPlansForLongerThanTheTimeoutIsWaitedFor) {
+  // The pause lets the answer to each ping arrive before the client goes to sleep for it.
+  Client client(endpoint_, {.timeout = 400ms, .on_wait = [] { std::this_thread::sleep_for(5ms); }});
+  Stream stream = client.open({.settings = {{"size", "2097143"}, {"window", "kaiser:700"}}}, {});
+  EXPECT_EQ(stream.close().totals.samples_in, 0);
+}
+
 TEST_P(Timeouts, AFrozenDaemonEndsAWriteThatWaitsForTheWindow) {
   replace_with_process();
   Client client(endpoint_, {.timeout = 1s});
