@@ -20,7 +20,7 @@ template <std::uint32_t kEntries>
 __device__ void leave_for_later_kernels(const Table<kEntries>& table, BatchState& state) {
   // The first block is the first to have its samples, so nothing waits for this.
   if (blockIdx.x != 0 || !table.is_whole()) return;
-  copy_with_block<TableHead>(&state.table, &table, 1);
+  copy_with_block<TableHeader>(&state.table, &table, 1);
   copy_with_block(state.table.tallies, table.tallies, table.products);
   copy_with_block(state.table.jobs, table.jobs, table.count * table.products);
 }

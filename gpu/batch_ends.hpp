@@ -7,10 +7,11 @@ namespace fftd::gpu {
 
 /// Loads them, which would otherwise hold up the data thread. The caller holds the device's `setting_up`.
 void load_batch_ends();
-/// For a table that a ShortTable cannot hold.
+/// Puts a table on the card that is too long for a ShortTable.
 void enqueue_table(const JobTable& table, BatchState* state, cudaStream_t cuda_stream);
+/// Tells the host that the batch is done.
 void enqueue_ending(const Launch& launch);
-/// It has the parameters of a plan's first kernel.
+/// Enqueues a kernel that does nothing, but takes a ShortTable as a plan's first kernel does.
 void enqueue_nothing(cudaStream_t cuda_stream);
 
 }  // namespace fftd::gpu

@@ -21,7 +21,7 @@ static_assert(Recipe::kMostChains <= kMostEntries);
 
 ShortTable start_of(const JobTable& table) {
   ShortTable start{};
-  static_cast<TableHead&>(start) = table;
+  static_cast<TableHeader&>(start) = table;
   std::copy_n(std::data(table.tallies), kShortEntries, std::data(start.tallies));
   std::copy_n(std::data(table.jobs), kShortEntries, std::data(start.jobs));
   return start;

@@ -8,7 +8,8 @@ namespace fftd::gpu {
 namespace {
 
 /// Whatever is in use lies within the host's ring. With one branch it also lies within the jobs in flight,
-/// which hold some samples twice if one of its products was left behind.
+/// which hold some samples twice if one of its products was left behind. Each fresh start skips up to two
+/// pieces.
 std::uint64_t history_bytes_for(const Attachment& stream, std::size_t slots) {
   const Attachment::Branch& branch = stream.branches.front();
   const std::uint64_t in_flight = slots * branch.plan->recipe.framing().span_bytes(branch.plan->max_frames);
@@ -61,16 +62,15 @@ JobInput GpuStreamState::mapped_input(const Job& job) const {
   const auto offset = static_cast<std::uint64_t>(job.input - samples_.at(0));
   if (!starts_on_card(job)) return {pinned_samples_.get(), offset};
   JobInput input = uploaded_input(job);
-  input.tail_at = history_end_ / kPieceBytes * kPieceBytes;
-  input.tail = pinned_samples_.get() + offset + (input.tail_at - input.offset);
+  input.on_host_from = history_end_ / kPieceBytes * kPieceBytes;
+  input.on_host = pinned_samples_.get() + offset + (input.on_host_from - input.offset);
   return input;
 }
 
 std::uint64_t GpuStreamState::mapped_frame_bytes(const Job& job) const {
   const std::uint64_t whole = framings_[job.branch].frame_bytes();
   if (!starts_on_card(job)) return whole;
-  // Even a job that is all on the card counts for something, since some plans may be given no tail.
-  return std::min(whole, std::max(end_of(job), uploaded_end_) - uploaded_end_ + kPieceBytes);
+  return std::min(whole, std::max(end_of(job), uploaded_end_) - uploaded_end_);
 }
 
 std::byte* GpuStreamState::mapped_output(const Job& job, std::size_t part) const {

@@ -38,11 +38,11 @@ class GpuStreamState final : public StreamState {
   [[nodiscard]] JobInput uploaded_input(const Job& job) const;
   /// Goes on to samples that later jobs will need, so that the bus works while the other branches compute.
   void upload_ahead(const Job& job, cudaStream_t cuda_stream);
-  /// Whether enough of it is new to be worth a copy.
+  /// Whether enough of a head is not on the card yet to be worth a copy.
   [[nodiscard]] bool wants(const Head& head) const;
-  /// No job of the stream may be in flight.
+  /// Copies that part of it. No job of the stream may be in flight.
   void upload_head(const Head& head, cudaStream_t cuda_stream);
-  /// True for the first job after that, which the caller must make wait for the CUDA stream.
+  /// Whether a head was uploaded since the last call. The caller must then make the job wait for that copy.
   bool take_head() { return std::exchange(has_new_head_, false); }
 
  private:

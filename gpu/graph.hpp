@@ -26,7 +26,7 @@ class FirstNode {
  public:
   explicit FirstNode(const Graph& graph);
 
-  /// For the graph's next launch.
+  /// Sets the table that the graph's next launch will have.
   void give(ShortTable table) const;
 
  private:

@@ -15,19 +15,20 @@ constexpr std::uint32_t kMostFrames = 8192;
 /// Kernels read their input in aligned pieces of this many bytes.
 constexpr std::uint64_t kPieceBytes = 16;
 
-/// A job's byte `n` is at `ring[(offset + n) & mask]`, unless it lies in a tail that was left on the host.
+/// A job's byte `n` is at `ring[(offset + n) & mask]`, unless it is among the last, which were left on the
+/// host.
 struct JobInput {
   /// `at` counts like `offset`, and is a multiple of `kPieceBytes`.
   [[nodiscard]] FFTD_INLINE const std::byte* piece(std::uint64_t at) const {
-    return at < tail_at ? ring + (at & mask) : tail + (at - tail_at);
+    return at < on_host_from ? ring + (at & mask) : on_host + (at - on_host_from);
   }
 
   const std::byte* ring = nullptr;
   std::uint64_t offset = 0;
   std::uint64_t mask = UINT64_MAX;
-  /// A plan that `needs_input_on_card` is given no tail.
-  const std::byte* tail = nullptr;
-  std::uint64_t tail_at = UINT64_MAX;
+  /// A plan that `needs_input_on_card` has none there.
+  const std::byte* on_host = nullptr;
+  std::uint64_t on_host_from = UINT64_MAX;
 };
 
 /// One product's part of a job.
@@ -59,7 +60,7 @@ struct Mailbox {
   std::uint32_t has_clipped[kMostEntries];
 };
 
-struct TableHead {
+struct TableHeader {
   /// Counts batches, from 1.
   std::uint64_t sequence;
   Mailbox* mailbox;
@@ -73,7 +74,7 @@ struct TableHead {
 };
 
 template <std::uint32_t kEntries>
-struct Table : TableHead {
+struct Table : TableHeader {
   /// False if the batch has more entries than this table holds.
   [[nodiscard]] FFTD_INLINE bool is_whole() const { return count * products <= kEntries; }
 

@@ -65,7 +65,7 @@ void LaneRunner::submit(std::size_t index, Batch& batch) {
   if (timer_.choose(index, batch, slot.submitted)) most_mapped = 0;
 
   fill_table(index);
-  upload(index, slot.plan().needs_input_on_card() ? 0 : most_mapped);
+  upload(index, most_mapped);
   place_rows(index, most_mapped);
   timer_.begin(index, Phase::compute, compute_.get());
   slot.plan().launch(slot.table, *batch.jobs.front(), compute_.get());
@@ -158,7 +158,8 @@ void LaneRunner::upload(std::size_t index, std::uint64_t most_mapped) {
     const Job& job = *slot.batch->jobs[i];
     GpuStreamState& state = state_of(job);
     if (state.take_head()) await(head_uploaded_, compute_);
-    if (job.frames * state.mapped_frame_bytes(job) <= (state.shares_input() ? 0 : most_mapped)) {
+    const bool may_map = most_mapped > 0 && !state.shares_input() && !slot.plan().needs_input_on_card();
+    if (job.frames == 0 || (may_map && job.frames * state.mapped_frame_bytes(job) <= most_mapped)) {
       slot.table.jobs[i].input = state.mapped_input(job);
       continue;
     }

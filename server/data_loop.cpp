@@ -70,7 +70,7 @@ void DataLoop::sleep() {
     loop_.wait(soon ? kRetryInterval : kTidyInterval);
     if (const TimePoint now = Clock::now(); alarm && now >= *alarm) {
       set_asleep(false);
-      engine_.warm_up(now);
+      if (!turn(now)) engine_.warm_up(now);
     }
   }
   set_asleep(false);

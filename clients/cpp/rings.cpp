@@ -68,7 +68,7 @@ std::optional<Message> Rings::read_answer() {
   if (packet.status == Packet::Status::closed) hang_up();
   if (packet.status != Packet::Status::received) return std::nullopt;
   // The answer to a ping says nothing, but shows that the daemon is there while it plans.
-  if (packet.text == shm::kWake) return Message{};
+  if (packet.text == shm::kWake && countersign_.empty()) return Message{};
   if (!countersign_.empty()) {
     // On another host than the daemon's, anyone could have taken the socket's name.
     packet.text == std::exchange(countersign_, {}) ? send_open() : hang_up();

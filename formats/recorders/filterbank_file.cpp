@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "formats/recorders/disk_file.hpp"
 #include "formats/recorders/sigproc_header.hpp"
@@ -9,14 +10,25 @@
 namespace fftd::recorders {
 namespace {
 
+/// The compiler makes vector code of a loop whose length it knows, but not of `reverse_copy`.
+template <class Real>
+void copy_reversed(std::span<const Real> bins, float* target) {
+  std::array<float, 16> group{};
+  for (; bins.size() >= group.size(); bins = bins.first(bins.size() - group.size())) {
+    for (std::size_t at = 0; at < group.size(); ++at) group[at] = static_cast<float>(bins.rbegin()[at]);
+    target = std::ranges::copy(group, target).out;
+  }
+  std::ranges::reverse_copy(bins, target);
+}
+
 template <class Real>
 void put_highest_first(const Result& rows, std::vector<float>& values) {
   const std::size_t roll = rows.axis->roll % rows.bins;
   values.resize(rows.data.size() / sizeof(Real));
   for (std::size_t first = 0; first < values.size(); first += rows.bins) {
     const std::span<const Real> bins = rows.values<Real>().subspan(first, rows.bins);
-    std::ranges::reverse_copy(bins.first(rows.bins - roll), &values[first]);
-    std::ranges::reverse_copy(bins.last(roll), values.data() + first + rows.bins - roll);
+    copy_reversed(bins.first(rows.bins - roll), &values[first]);
+    copy_reversed(bins.last(roll), values.data() + first + rows.bins - roll);
   }
 }
 

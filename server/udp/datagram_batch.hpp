@@ -30,13 +30,17 @@ class DatagramBatch {
                                     message.notes.size(),
                                     0};
     }
-    received_ = std::max(recvmmsg(socket, headers_.data(), kMessages, MSG_DONTWAIT, nullptr), 0);
+    received_ = std::max(recvmmsg(socket, headers_.data(), wanted_, MSG_DONTWAIT, nullptr), 0);
+    if (received_ > 0) wanted_ = std::min(kCachedBytes / (headers_.front().msg_len + 1), kMessages);
     for (std::size_t index = 0; index < received_; ++index)
       split(headers_.at(index), messages_[index], visit);
     return received_;
   }
 
  private:
+  /// A call asks for about this much, which is then still in the core's cache when it is visited.
+  static constexpr std::size_t kCachedBytes = std::size_t{256} * 1024;
+
   struct Message {
     std::array<std::byte, 65536> bytes;
     alignas(cmsghdr) std::array<std::byte, 2 * CMSG_SPACE(sizeof(int))> notes;
@@ -80,6 +84,7 @@ class DatagramBatch {
   std::array<mmsghdr, kMessages> headers_{};
   /// So many headers must be set afresh.
   std::size_t received_ = kMessages;
+  std::size_t wanted_ = kMessages;
 };
 
 }  // namespace fftd::server

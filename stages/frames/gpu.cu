@@ -225,7 +225,7 @@ __device__ __forceinline__ void unpack_tile(const Table& table, const Unpacking&
 
 /// Other plans use the same scratch, so the zeros are written for every batch.
 template <class Real>
-__device__ void pad_frames(const gpu::TableHead& table, const Unpacking& how) {
+__device__ void pad_frames(const gpu::TableHeader& table, const Unpacking& how) {
   const std::uint32_t components = how.complex_frames ? 2 : 1;
   const std::uint32_t zeros = (how.padded_size - how.size) * components;
 #pragma unroll 1

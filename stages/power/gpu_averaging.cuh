@@ -141,7 +141,7 @@ __global__ void average_rows(const __grid_constant__ RowAveraging<Real, Statisti
   gpu::end_batch_if_last(ending);
 }
 
-/// A kernel that ends with this `can_end_batch`.
+/// Enqueues `average_rows`, which also ends the batch if the launch says so.
 template <class Real, class Statistic>
 void start_averaging(RowAveraging<Real, Statistic> how, const gpu::Launch& launch) {
   constexpr std::uint64_t kEnoughThreads = 65536;

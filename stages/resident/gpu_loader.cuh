@@ -5,7 +5,7 @@
 
 namespace fftd::stages::resident {
 
-/// One thread's part in that. The blocks take tiles in turn, as they reach the ring, and each decodes one
+/// Each thread has one. The blocks take tiles in turn, as they reach the ring, and each decodes one
 /// while its next is on the bus. Reading columns directly would take up to half as long again, since the bus
 /// is slow with pieces of under 128 bytes.
 template <class Real>

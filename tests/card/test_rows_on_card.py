@@ -50,6 +50,18 @@ def test_the_result_that_a_loop_holds_does_not_stop_transform(card_daemon, consu
     assert_rows(consumer.finish(copies), [SAMPLES[:SIZE], rest], size=SIZE)
 
 
+def test_a_loop_that_ends_in_mid_block_leaves_a_gap(card_daemon):
+    # With so small a hop, the daemon cannot keep up with the write.
+    samples = np.tile(SAMPLES, (8, 1))
+    with fftd.Client(card_daemon.endpoint, timeout=PATIENCE) as client:
+        stream = open_on_card(client, hop=20, output="power", average=SIZE)
+        next(stream.transform([samples]))
+        stream.write(SAMPLES[:1])
+        totals = stream.close()
+    assert totals.samples_dropped > 0
+    assert totals.samples_in + totals.samples_dropped == len(samples) + 1
+
+
 @pytest.mark.parametrize("size", [SIZE, 8])
 def test_a_write_never_waits_for_unread_rows_and_they_outlive_the_stream(card_daemon, size):
     # With the small size, it is the count of results that would hold the daemon up.

@@ -167,6 +167,16 @@ def test_no_stream_queues_behind_residents_in_every_place(start_daemon, backend,
     assert_rows(ordinary.write(signal).close().rows, signal, size=size)
 
 
+@pytest.mark.gpu
+def test_it_keeps_to_a_share_of_the_card(gpu_daemon, start_daemon, connect):
+    daemon = start_daemon({"engine": {"backend": "gpu", "multiprocessors": 32}})
+    client, signal = connect(daemon), noise(2**18)
+    lowest = open_lowest(client, size=65536)
+    assert "multiprocessors give 1" in client.open(**LOWEST).opened["why_usual"]
+    assert_rows(client.transform(signal, size=4096).rows, signal, size=4096)
+    assert_rows(lowest.write(signal).close().rows, signal, size=65536)
+
+
 def test_python_gets_it_over_shared_memory_or_a_warning(daemon):
     signal = noise(4096)
     with fftd.Client(daemon.ingest) as client:

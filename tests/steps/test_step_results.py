@@ -5,6 +5,7 @@ import pytest
 import scipy.signal
 
 from reference import JOB_BOUND, assert_close, filtered, noise, random_samples, rows, tone
+from wire import Connection
 
 RADIO = {"sample_rate": 1024, "center_frequency": 5000}
 
@@ -211,3 +212,13 @@ def test_streams_that_run_at_once_each_have_their_own_state(serve, backend, prob
     for stream, signal in zip(streams, signals, strict=True):
         expected = rows(smoothed(signal), 1024, 768) if at == "samples" else smoothed(rows(signal, 1024, 768))
         assert_close(stream.close().rows, expected)
+
+
+@pytest.mark.gpu
+def test_steps_run_on_a_share_of_the_card(gpu_daemon, start_daemon, probe):
+    steps = [probe("samples", factor=3), probe("bins", factor=2)]
+    engine = {"backend": "gpu", "multiprocessors": 16}
+    daemon, signal = start_daemon({"engine": engine, "pipelines": {"p": {"steps": steps}}}), noise(4096)
+    with Connection(daemon.ingest) as client:
+        stream = client.open(pipeline="p", size=256).send(signal).close()
+    assert_close(stream.rows, 6 * rows(signal, size=256), JOB_BOUND["single"])

@@ -215,7 +215,12 @@ class Stream(Reader):
         for start in range(0, len(data), linked.largest_piece):
             piece = data[start : start + linked.largest_piece]
             if not linked.ended and not linked.has_room(len(piece)):
+                if start > 0:
+                    # A loop that ends here leaves a gap, as an interrupted write does.
+                    self._plan_detour(data[start:])
                 yield from self
+                if start > 0:
+                    self._detour.clear()
             self.write(piece.data)
 
     def read(self, timeout: float | None = None) -> Result | None:
