@@ -42,6 +42,8 @@ const std::vector<Target>& all_targets() {
       {"shm paced p50", "shm-paced", "p50_us", "floor-paced", at_most, 1.25},
       {"shm every 10 ms, p50", "shm-after-10ms", "p50_us", "floor-after-10ms", at_most, 1.5},
       {"shm every 300 ms, p50", "shm-after-300ms", "p50_us", "floor-after-300ms", at_most, 1.5},
+      {"lowest p50, single", "lowest-single-0ms", "p50_us", "floor-latency-single", at_most, 0.95},
+      {"lowest p50, double", "lowest-double-0ms", "p50_us", "floor-latency-double", at_most, 0.95},
       {"lowest p50 at its worst pace, single", "lowest-single", "p50_us", "floor-latency-single", at_most,
        0.95},
       {"lowest p50 at its worst pace, double", "lowest-double", "p50_us", "floor-latency-double", at_most,

@@ -32,6 +32,11 @@ ORDINARY = ("write", "python", "spectrum", "cpu", "two-cores-python")
 # A label, what fftd is held against, and the labels of the targets.
 HEADLINES = [
     (
+        "a ring filled in place, `latency: lowest`: one block there and back, single / double precision",
+        "a CUDA graph",
+        ["lowest p50, single", "lowest p50, double"],
+    ),
+    (
         "Python `fft` of one block: any array / with `empty` and `out=`",
         "CuPy",
         ["fft of a block against CuPy", "fft of a block with out="],
@@ -64,6 +69,15 @@ HEADLINES = [
     ("VITA 49 on one UDP socket into averaged spectra, none lost", "a bare socket", ["UDP, one socket"]),
     ("the same on four sockets", "", ["UDP, four sockets"]),
 ]
+
+PACE_HEADS = ("back to back", "1 ms", "10 ms", "300 ms")
+# The case for each of those paces.
+PACES = {
+    "a CUDA graph": ("floor-latency-single", "floor-paced", "floor-after-10ms", "floor-after-300ms"),
+    "default settings": ("shm-latency-single", "shm-paced", "shm-after-10ms", "shm-after-300ms"),
+    "`latency: lowest`": tuple(f"lowest-single-{pause}ms" for pause in (0, 1, 10, 300)),
+    "`latency: lowest`, double precision": tuple(f"lowest-double-{pause}ms" for pause in (0, 1, 10, 300)),
+}
 
 # Figures that have no aim: a label, a case and a figure.
 DETAILS = [
@@ -159,6 +173,16 @@ def sizes_table(reports: list[Report]) -> Table:
     return table
 
 
+def paces_table(reports: list[Report]) -> Table:
+    table: Table = {}
+    for report in reports:
+        for label, cases in PACES.items():
+            for pace, case in zip(PACE_HEADS, cases, strict=True):
+                if found := values(report, case, "p50_us"):
+                    table.setdefault(f"{host_of(report)}: {label}", {})[pace] = number(found[0])
+    return table
+
+
 def rounded(targets: list[dict[str, Any]], key: str) -> str:
     """The targets' figures with their unit. A floor that they share stands once."""
     found = [target[key] for target in targets]
@@ -190,6 +214,7 @@ TABLES: dict[str, Callable[[list[Report]], Table]] = {
     "targets": lambda reports: verdicts_table(reports, DETAILS, "targets"),
     "jobs": lambda reports: verdicts_table(reports, JOB_DETAILS, "jobs"),
     "sizes": sizes_table,
+    "paces": paces_table,
     "headline": headline_table,
 }
 

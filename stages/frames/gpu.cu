@@ -171,6 +171,20 @@ struct Item {
   Bin<Real> sum{};
 };
 
+/// A float that is not finite spoils its frame, and a clipped integer is counted.
+template <class Encoded>
+__device__ __forceinline__ void note_flaw(const gpu::TableHeader& table, const Unpacking& how,
+                                          std::uint32_t job, std::uint32_t batch_frame,
+                                          std::uint32_t series) {
+  if constexpr (Encoded::kFloating) {
+    if (how.spoiled != nullptr) how.spoiled[batch_frame] = table.sequence;
+    if (how.spoiled_channels != nullptr) how.spoiled_channels[series] = table.sequence;
+  } else {
+    count_clipped(how.clipped + job * how.channels, series - batch_frame * how.channels);
+    how.state->has_clipped[job] = 1;
+  }
+}
+
 template <class Real, class Encoded, class Table>
 __device__ __forceinline__ void unpack_tile(const Table& table, const Unpacking& how,
                                             std::uint32_t batch_frame, std::uint32_t first_item,
@@ -207,14 +221,8 @@ __device__ __forceinline__ void unpack_tile(const Table& table, const Unpacking&
     if (flawed == 0) continue;
 #pragma unroll
     for (unsigned i = 0; i < kItemsPerLane; ++i) {
-      if ((flawed >> i & 1U) == 0) continue;
-      if constexpr (Encoded::kFloating) {
-        if (how.spoiled != nullptr) how.spoiled[batch_frame] = table.sequence;
-        if (how.spoiled_channels != nullptr) how.spoiled_channels[items[i].series] = table.sequence;
-      } else if (tap * how.size + items[i].sample >= first_new) {
-        count_clipped(how.clipped + frame.job * how.channels, items[i].series - batch_frame * how.channels);
-        how.state->has_clipped[frame.job] = 1;
-      }
+      if ((flawed >> i & 1U) != 0 && (Encoded::kFloating || tap * how.size + items[i].sample >= first_new))
+        note_flaw<Encoded>(table, how, frame.job, batch_frame, items[i].series);
     }
   }
 #pragma unroll

@@ -1,12 +1,24 @@
-"""Draws latency against offered load from the JSON of `fftctl bench`."""
+"""Draws latency against the pace and against offered load, from the JSON of `fftctl bench`."""
 
 import argparse
 import json
+import math
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure  # type: ignore[import-not-found, unused-ignore]
 from matplotlib.ticker import LogLocator, NullFormatter  # type: ignore[import-not-found, unused-ignore]
+
+from write_figures import PACE_HEADS, PACES, values
+
+
+def draw_paces(axes: Any, report: dict[str, Any]) -> None:
+    styles = [("grey", "o--"), ("tab:orange", "o-"), ("tab:green", "o-"), ("tab:green", "s:")]
+    for (label, cases), (colour, style) in zip(PACES.items(), styles, strict=True):
+        times = [(values(report, case, "p50_us") or [math.nan])[0] for case in cases]
+        axes.plot(PACE_HEADS, times, style, color=colour, label=label.replace("`", ""))
+    axes.set(xlabel="time between blocks", ylabel="round trip, p50 (µs)", ylim=(0, None))
+    axes.legend(loc="lower right")
 
 
 def draw(report: dict[str, Any]) -> Any:
@@ -14,17 +26,18 @@ def draw(report: dict[str, Any]) -> Any:
     points = curve["points"]
     offered = [point["offered_gsps"] for point in points]
 
-    figure = Figure(figsize=(7.5, 4.8), layout="constrained")
-    latency, drops = figure.subplots(2, sharex=True, height_ratios=[4, 1])
+    figure = Figure(figsize=(11, 4.8), layout="constrained")
+    figure.suptitle(f"64K ci24 blocks over shared memory\n{report['device']}", fontsize=11, parse_math=False)
+    panels = figure.subplot_mosaic([["paces", "latency"], ["paces", "drops"]], height_ratios=[4, 1])
+    draw_paces(panels["paces"], report)
+    latency, drops = panels["latency"], panels["drops"]
+    latency.sharex(drops)
     for percentile in ("p99", "p50"):
         latency.plot(offered, [point[f"{percentile}_us"] for point in points], "o-", label=percentile)
     if floor := report["cases"].get("floor-latency-single", {}).get("figures"):
         latency.axhline(floor["p50_us"], color="grey", linestyle="--", label="latency floor")
     latency.axvline(curve["figures"]["capacity_gsps"], color="grey", linestyle=":", label="unpaced rate")
     latency.set(yscale="log", ylabel="round trip from scheduled send (µs)")
-    latency.set_title(
-        f"64K ci24 blocks over shared memory\n{report['device']}", fontsize=11, parse_math=False
-    )
     latency.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     latency.yaxis.set_major_formatter("{x:,.0f}")
     latency.yaxis.set_minor_formatter(NullFormatter())
@@ -35,7 +48,7 @@ def draw(report: dict[str, Any]) -> Any:
     drops.set(
         xlabel="offered load (GS/s)", ylabel="dropped (%)", xlim=(0, None), ylim=(0, 1.2 * max(1, *dropped))
     )
-    for axes in (latency, drops):
+    for axes in panels.values():
         axes.grid(alpha=0.3)
     return figure
 
