@@ -8,7 +8,6 @@ from typing import Any
 
 from matplotlib.figure import Figure  # type: ignore[import-not-found, unused-ignore]
 from matplotlib.ticker import LogLocator, NullFormatter  # type: ignore[import-not-found, unused-ignore]
-
 from write_figures import PACE_HEADS, PACES, values
 
 
