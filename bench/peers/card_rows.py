@@ -20,7 +20,7 @@ RING_BLOCKS = 32
 # The daemon makes the ring two of its largest blocks longer than what the client keeps.
 RESEND_BYTES = RING_BLOCKS * BLOCK_FRAMES * SIZE * 6 - 2 * 8 * 2**20
 # The card switches between the two processes for each kernel, so one kernel sums many results.
-BLOCKS_IN_A_SUM = 4
+BLOCKS_IN_A_SUM = 6
 TOLERANCE = 1e-5
 
 

@@ -7,6 +7,7 @@ import struct
 import subprocess
 import sys
 import time
+from collections import deque
 from contextlib import ExitStack, contextmanager
 
 from audit import SAMPLE_BYTES, AuditedStream, check_rows, open_patiently
@@ -115,11 +116,17 @@ def overrun_the_window(scene, rng):
         fill_queues(stream, rng, MEMORY_LIMIT * 3 // 4 // (BLOCK_SAMPLES * SAMPLE_BYTES))
         connection.send("close", stream=stream.name)
 
+        counts = deque(maxlen=10)
+
         def has_overflowed():
-            # The daemon lends half of what is free. If that is little, acks pass the gaps, and the
-            # stream may even end with all its rows still on their way.
+            # The daemon lends half of what is free. If that is little, acks pass the gaps. The stream may
+            # then end with all its rows still on their way, or stand behind them before it names a gap.
             state = scene.described(stream.name)
-            return not state or state["samples_dropped"] or state["unacknowledged_bytes"] > MEMORY_LIMIT / 2
+            if not state or state["samples_dropped"] or state["unacknowledged_bytes"] > MEMORY_LIMIT / 2:
+                return True
+            counts.append((state["samples_in"], state["unacknowledged_bytes"]))
+            time.sleep(0.3)
+            return counts.count(counts[0]) == counts.maxlen
 
         eventually(has_overflowed)
         stream.read_until(lambda: False)
