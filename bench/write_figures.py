@@ -8,6 +8,7 @@ import json
 import math
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +27,14 @@ UNITS = {
     "mib": "MiB",
     "percent": "%",
 }
-# The beginnings of the cases whose samples start in the client's own memory, or in a file.
-ORDINARY = ("write", "python", "spectrum", "cpu", "two-cores-python")
+# The beginnings of the cases in each table. All others go into "targets".
+CASES_IN = {
+    "ordinary": ("write", "python", "spectrum", "cpu", "two-cores-python"),
+    "latency": ("shm-latency", "shm-paced", "shm-after", "lowest"),
+    "tcp": ("tcp", "bare", "two-cores-fftd"),
+    "jobs": ("job-",),
+    "ends": ("udp", "record", "step", "card-rows"),
+}
 
 # A label, what fftd is held against, and the labels of the targets.
 HEADLINES = [
@@ -79,23 +86,26 @@ PACES = {
     "`latency: lowest`, double precision": tuple(f"lowest-double-{pause}ms" for pause in (0, 1, 10, 300)),
 }
 
-# Figures that have no aim: a label, a case and a figure.
-DETAILS = [
-    ("complex rows, 3/2/1 `buffers`", "buffers", "rate_gsps"),
-    ("CURVE, 1 client", "tcp-curve", "one_client_gsps"),
-    ("echo's round trip", "bare-echo", "p50_us"),
-    ("datagram floor, four sockets", "udp-floor-four", "rate_gbps"),
-]
-ORDINARY_DETAILS = [
-    ("copy floor, one thread", "floor-copy", "one_thread_gsps"),
-    ("socket floor, round trip", "floor-socket-complex", "p50_us"),
-    ("socket floor, averaged", "floor-socket-averaged", "rate_gsps"),
-    ("socket floor, complex", "floor-socket-complex", "rate_gsps"),
-]
-JOB_DETAILS = [
-    (f"CuPy with pinned arrays: {job}", f"job-cupy-{job}", "pinned_gsps")
-    for job in ("stokes", "cross", "kurtosis", "bursts", "tune", "channels", "match", "radar")
-]
+# For each table, figures that have no aim: a label, a case and a figure.
+DETAILS = {
+    "targets": [("complex rows, 3/2/1 `buffers`", "buffers", "rate_gsps")],
+    "ordinary": [
+        ("copy floor, one thread", "floor-copy", "one_thread_gsps"),
+        ("socket floor, round trip", "floor-socket-complex", "p50_us"),
+        ("socket floor, averaged", "floor-socket-averaged", "rate_gsps"),
+        ("socket floor, complex", "floor-socket-complex", "rate_gsps"),
+    ],
+    "latency": [],
+    "tcp": [
+        ("CURVE, 1 client", "tcp-curve", "one_client_gsps"),
+        ("echo's round trip", "bare-echo", "p50_us"),
+    ],
+    "jobs": [
+        (f"CuPy with pinned arrays: {job}", f"job-cupy-{job}", "pinned_gsps")
+        for job in ("stokes", "cross", "kurtosis", "bursts", "tune", "channels", "match", "radar")
+    ],
+    "ends": [("datagram floor, four sockets", "udp-floor-four", "rate_gbps")],
+}
 
 
 def number(value: float) -> str:
@@ -145,17 +155,17 @@ def judged(reports: list[Report]) -> list[tuple[str, dict[str, Any]]]:
 
 
 def table_for(case: str) -> str:
-    return "jobs" if case.startswith("job-") else "ordinary" if case.startswith(ORDINARY) else "targets"
+    return next((name for name, starts in CASES_IN.items() if case.startswith(starts)), "targets")
 
 
-def verdicts_table(reports: list[Report], details: list[tuple[str, str, str]], name: str) -> Table:
+def verdicts_table(name: str, reports: list[Report]) -> Table:
     table: Table = {}
     for host, target in judged(reports):
         if table_for(target["case"]) == name:
             row = table.setdefault(labelled(target["label"], target["figure"]), {})
             row |= {host: target_cell(target), "aim": aim_of(target)}
     for report in reports:
-        for label, case, figure in details:
+        for label, case, figure in DETAILS[name]:
             if found := values(report, case, figure):
                 table.setdefault(labelled(label, figure), {})[host_of(report)] = "/".join(map(number, found))
     return table
@@ -210,9 +220,7 @@ def headline_table(reports: list[Report]) -> Table:
 
 
 TABLES: dict[str, Callable[[list[Report]], Table]] = {
-    "ordinary": lambda reports: verdicts_table(reports, ORDINARY_DETAILS, "ordinary"),
-    "targets": lambda reports: verdicts_table(reports, DETAILS, "targets"),
-    "jobs": lambda reports: verdicts_table(reports, JOB_DETAILS, "jobs"),
+    **{name: partial(verdicts_table, name) for name in DETAILS},
     "sizes": sizes_table,
     "paces": paces_table,
     "headline": headline_table,
