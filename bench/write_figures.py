@@ -39,11 +39,6 @@ CASES_IN = {
 # A label, what fftd is held against, and the labels of the targets.
 HEADLINES = [
     (
-        "a ring filled in place, `latency: lowest`: one block there and back, single / double precision",
-        "a CUDA graph",
-        ["lowest p50, single", "lowest p50, double"],
-    ),
-    (
         "Python `fft` of one block: any array / with `empty` and `out=`",
         "CuPy",
         ["fft of a block against CuPy", "fft of a block with out="],
@@ -68,19 +63,33 @@ HEADLINES = [
         ["shm round trip p50, single", "shm round trip p50, double"],
     ),
     (
+        "the same with `latency: lowest`",
+        "a CUDA graph",
+        ["lowest p50, single", "lowest p50, double"],
+    ),
+    (
         "a ring filled in place: complex spectra, single / double",
         "the bus",
         ["shm complex, single", "shm complex, double"],
     ),
     ("a ring filled in place: averaged spectra", "the bus", ["shm averaged psd"]),
-    ("VITA 49 on one UDP socket into averaged spectra, none lost", "a bare socket", ["UDP, one socket"]),
+    (
+        "8,000-byte VITA 49 packets on one socket into averaged spectra, none lost",
+        "a bare socket",
+        ["UDP, one socket"],
+    ),
     ("the same on four sockets", "", ["UDP, four sockets"]),
 ]
 
 PACE_HEADS = ("back to back", "1 ms", "10 ms", "300 ms")
 # The case for each of those paces.
 PACES = {
-    "a CUDA graph": ("floor-latency-single", "floor-paced", "floor-after-10ms", "floor-after-300ms"),
+    "a CUDA graph, single precision": (
+        "floor-latency-single",
+        "floor-paced",
+        "floor-after-10ms",
+        "floor-after-300ms",
+    ),
     "default settings": ("shm-latency-single", "shm-paced", "shm-after-10ms", "shm-after-300ms"),
     "`latency: lowest`": tuple(f"lowest-single-{pause}ms" for pause in (0, 1, 10, 300)),
     "`latency: lowest`, double precision": tuple(f"lowest-double-{pause}ms" for pause in (0, 1, 10, 300)),

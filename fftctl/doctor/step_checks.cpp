@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "console/units.hpp"
+#include "fftctl/doctor/crash_notice.hpp"
 #include "fftctl/doctor/step_trial.hpp"
 #include "fftd/step.h"
 #include "stages/catalogue.hpp"
@@ -71,6 +72,9 @@ class TrialChecks {
   }
 
   void run_on(const std::string& backend, std::uint32_t device) {
+    const CrashNotice notice(fmt::format(
+        "fftctl: the trial of step {} crashed on the {}, as a daemon would; run this under a debugger\n",
+        trial_.names, backend == "gpu" ? "GPU" : "CPU"));
     TrialRun run(trial_,
                  {.backend = parse_enum<BackendChoice>(backend), .device = device, .gpu_alone = true});
     precision_ = run.settings().products.front().values.choice<Precision>("precision");

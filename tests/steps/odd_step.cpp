@@ -1,5 +1,6 @@
-// A step that offers one back end, claims a version that is yet to come, or spoils the start of each call.
-// VARIANT says which.
+// A step that offers one back end, claims a version that is yet to come, spoils the start of each call, or
+// crashes. VARIANT says which.
+#include <cstdlib>
 #include <cstring>
 #include <string_view>
 
@@ -10,6 +11,7 @@ namespace {
 constexpr std::string_view kVariant = VARIANT;
 
 int copy_complex64(void*, const fftd_step_call* call, char*) {
+  if (kVariant == "crashing") std::abort();
   std::memcpy(call->output, call->input,
               8 * call->items * call->input_shape.channels * call->input_shape.length);
   if (kVariant == "forgetful") std::memset(call->output, 0, 8);

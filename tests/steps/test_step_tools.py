@@ -1,6 +1,7 @@
 """What fftctl, the monitor and the client library make of steps."""
 
 from pathlib import Path
+from signal import SIGABRT
 
 import numpy as np
 import pytest
@@ -58,6 +59,12 @@ def test_doctor_names_a_step_that_cannot_run(fftctl, library, probe):
         ({"library": library("gpu_alone"), "at": "bins"}, "step back ends failed gpu_alone: no back end"),
     ]:
         assert complaint in "\n".join(step_checks(fftctl, 1, size=64, steps=[step]))
+
+
+def test_doctor_names_a_step_that_crashes(fftctl, library):
+    config = saved(size=64, steps=[{"library": library("crashing"), "at": "bins"}])
+    done = fftctl.run("doctor", status=-SIGABRT, config=config, backend="cpu")
+    assert "the trial of step crashing crashed on the CPU" in done.stderr
 
 
 def test_doctor_checks_every_pipeline_of_a_daemons_file(fftctl, probe):
