@@ -64,13 +64,7 @@ struct ProductBatch : Tally {
   __device__ explicit ProductBatch(const Place& place)
       : Tally(place.table().tallies[place.product]),
         count(place.table().count),
-        jobs(&place.table().jobs[place.product == 0 ? 0 : place.product * count]) {
-    // Each load of the table would wait for the one before. So the warp asks for all of its start at once.
-    constexpr unsigned kSectorBytes = 32;
-    const auto* sector =
-        reinterpret_cast<const std::byte*>(&place.table()) + threadIdx.x % kWarp * kSectorBytes;
-    asm volatile("prefetch.global.L1 [%0];" : : "l"(__cvta_generic_to_global(sector)));
-  }
+        jobs(&place.table().jobs[place.product == 0 ? 0 : place.product * count]) {}
 
   [[nodiscard]] __device__ const DeviceJob& job_with_row(std::uint32_t batch_row) const {
     std::uint32_t job = count - 1;
