@@ -34,43 +34,32 @@ struct JobFrame {
   std::uint32_t repeated_samples;
 };
 
-struct Unpacking {
+struct Unpacking : Packing {
   explicit Unpacking(const FrameRecipe& recipe)
-      : hop(recipe.frames.hop),
+      : Packing(recipe.frames.samples, recipe.shape.channels),
+        hop(recipe.frames.hop),
         size(recipe.size),
         padded_size(recipe.shape.length),
         taps(recipe.taps),
-        input_channels(recipe.frames.samples.channels),
-        channels(recipe.shape.channels),
-        item_bytes(recipe.format().bytes()),
         items(size * channels),
         tiles_per_frame((items + kTileItems - 1) / kTileItems),
-        sign_flip(sign_flip_of(recipe.format())),
         bias(zero_bias(recipe.frames.samples)),
-        complex(recipe.format().complex),
         // At other sizes than powers of two, cuFFT may transform two real frames as one complex one, which
         // leaks a loud frame's rounding into a faint one. So those are given an imaginary part of zero.
-        complex_frames(complex || !std::has_single_bit(padded_size)),
-        big_endian(recipe.format().big_endian),
-        swap_iq(recipe.frames.samples.swap_iq) {}
+        complex_frames(complex || !std::has_single_bit(padded_size)) {}
 
-  /// The usual case: whole tiles of one complex channel, with at most a window.
-  [[nodiscard]] bool is_plain() const {
-    return input_channels == 1 && selected == nullptr && taps == 1 && means == nullptr &&
-           padded_size == size && size % kTileItems == 0 && complex && !big_endian && !swap_iq;
+  /// Whole tiles of plain samples, with at most a window.
+  [[nodiscard]] bool has_plain_frames() const {
+    return is_plain() && taps == 1 && means == nullptr && padded_size == size && size % kTileItems == 0;
   }
-  /// Lets the compiler leave out what such a case has no use for. Fetching that code would cost a lone block
-  /// microseconds.
   template <class Encoded>
-  [[nodiscard]] __device__ Unpacking as_plain() const {
+  [[nodiscard]] __device__ Unpacking with_plain_frames() const {
     Unpacking plain = *this;
-    plain.input_channels = plain.channels = plain.taps = 1;
-    plain.item_bytes = Encoded::kBits / 4;
-    plain.selected = nullptr;
+    plain.assume_plain<Encoded>();
+    plain.taps = 1;
     plain.means = nullptr;
     plain.items = plain.size = plain.padded_size = tiles_per_frame * kTileItems;
-    plain.complex = plain.complex_frames = true;
-    plain.big_endian = plain.swap_iq = false;
+    plain.complex_frames = true;
     return plain;
   }
 
@@ -87,7 +76,6 @@ struct Unpacking {
   /// These two are in the product's precision. Like all that follow, the weights are null where not needed.
   void* frames = nullptr;
   const void* weights = nullptr;
-  const std::uint32_t* selected = nullptr;
   /// Two for each channel of each frame.
   double* means = nullptr;
   std::uint64_t* spoiled = nullptr;
@@ -96,12 +84,12 @@ struct Unpacking {
   std::uint32_t* clipped = nullptr;
 
   std::uint64_t hop;
-  std::uint32_t size, padded_size, taps, input_channels, channels, item_bytes;
+  std::uint32_t size, padded_size, taps;
   /// The selected items in one tap.
   std::uint32_t items;
-  std::uint32_t tiles_per_frame, sign_flip;
+  std::uint32_t tiles_per_frame;
   double bias;
-  bool complex, complex_frames, big_endian, swap_iq;
+  bool complex_frames;
 };
 
 /// Picks the selected channels' items out, a byte at a time. That is quick only if the input is on the
@@ -265,7 +253,7 @@ __global__ void __launch_bounds__(kMostWarps* kWarp)
 template <class Real, class Encoded>
 __global__ void __launch_bounds__(kMostWarps* kWarp)
     unpack_plain(const __grid_constant__ ShortTable table, const __grid_constant__ Unpacking how) {
-  unpack_batch<Real, Encoded>(table, how.as_plain<Encoded>());
+  unpack_batch<Real, Encoded>(table, how.with_plain_frames<Encoded>());
   gpu::leave_for_later_kernels(table, *how.state);
 }
 
@@ -363,7 +351,7 @@ class FramesOnGpu final : public gpu::Kernel {
       return;
     }
     const auto kernel = visit_encoding(recipe_.format(), [this]<class Encoded>(Encoded) {
-      return how_.is_plain() ? &unpack_plain<Real, Encoded> : &unpack<Real, Encoded>;
+      return how_.has_plain_frames() ? &unpack_plain<Real, Encoded> : &unpack<Real, Encoded>;
     });
     gpu::start(kernel, grid_of_tiles(kernel, launch), launch, ShortTable{}, how_);
   }

@@ -1,6 +1,7 @@
 // What the card's kernels need to read packed samples.
 #pragma once
 
+#include "config/input_settings.hpp"
 #include "gpu/grid.cuh"
 #include "stages/frames/decode.hpp"
 
@@ -11,6 +12,39 @@ constexpr unsigned kItemsPerLane = 4;
 constexpr unsigned kTileItems = gpu::kWarp * kItemsPerLane;
 /// Their tiles must fit in shared memory.
 constexpr unsigned kMostWarps = 8;
+
+/// How the input's items are packed, and which of them a kernel reads.
+struct Packing {
+  Packing() = default;
+  Packing(const InputSettings& samples, std::uint32_t selected_channels)
+      : input_channels(samples.channels),
+        channels(selected_channels),
+        item_bytes(samples.format.bytes()),
+        sign_flip(sign_flip_of(samples.format)),
+        complex(samples.format.complex),
+        big_endian(samples.format.big_endian),
+        swap_iq(samples.swap_iq) {}
+
+  /// The usual case: one complex channel in the host's order.
+  [[nodiscard]] bool is_plain() const {
+    return input_channels == 1 && selected == nullptr && complex && !big_endian && !swap_iq;
+  }
+  /// Lets the compiler leave out what that case has no use for. Fetching that code would cost a lone block
+  /// microseconds.
+  template <class Encoded>
+  __device__ void assume_plain() {
+    selected = nullptr;
+    input_channels = channels = 1;
+    item_bytes = Encoded::kBits / 4;
+    complex = true;
+    big_endian = swap_iq = false;
+  }
+
+  /// Null if every channel is used.
+  const std::uint32_t* selected = nullptr;
+  std::uint32_t input_channels = 0, channels = 0, item_bytes = 0, sign_flip = 0;
+  bool complex = false, big_endian = false, swap_iq = false;
+};
 
 /// A warp's copy of its input. Over the bus, only wide and aligned loads that all start at once are quick.
 template <class Encoded>

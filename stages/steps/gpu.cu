@@ -22,23 +22,10 @@ gpu::Grid plain_grid(std::uint64_t work_items, const gpu::Launch& launch) {
 
 /// An item is one sample of one selected channel. Samples count from the start of the job's input.
 template <class Real>
-struct Decoding {
+struct Decoding : Packing {
   /// Whether no earlier job held the sample, and a frame reads it.
   [[nodiscard]] __device__ bool is_counted(std::uint64_t sample) const {
     return sample >= repeated_samples && (sample + missing_history) % hop < reach;
-  }
-
-  [[nodiscard]] bool is_plain() const {
-    return input_channels == 1 && selected == nullptr && complex && !big_endian && !swap_iq;
-  }
-  /// Lets the compiler leave out what the usual case has no use for, which a lone block would wait for.
-  [[nodiscard]] __device__ Decoding as_plain() const {
-    Decoding plain = *this;
-    plain.input_channels = plain.channels = 1;
-    plain.selected = nullptr;
-    plain.complex = true;
-    plain.big_endian = plain.swap_iq = false;
-    return plain;
   }
 
   // For each job.
@@ -50,21 +37,18 @@ struct Decoding {
 
   Real* decoded = nullptr;
   gpu::BatchState* state = nullptr;
-  /// Null if every channel is used.
-  const std::uint32_t* selected = nullptr;
   std::uint32_t* clipped = nullptr;
   std::uint64_t hop = 0;
   /// The samples that one frame reads.
   std::uint64_t reach = 0;
-  std::uint32_t input_channels = 0, channels = 0, item_bytes = 0, sign_flip = 0;
   Real bias = 0;
-  bool complex = false, big_endian = false, swap_iq = false;
 };
 
 template <class Real, class Encoded, bool kPlain>
 __global__ void __launch_bounds__(kMostWarps* kWarp)
     decode_samples(const __grid_constant__ Decoding<Real> given) {
-  const Decoding<Real> how = kPlain ? given.as_plain() : given;
+  Decoding<Real> how = given;
+  if (kPlain) how.template assume_plain<Encoded>();
   __shared__ Tile<Encoded> tiles[kMostWarps];
   const std::uint64_t start =
       how.input.offset + std::uint64_t{how.first_sample} * how.input_channels * how.item_bytes;
@@ -126,20 +110,14 @@ class SampleStepsOnGpu final : public StepsOnGpu {
     tail_at_ = workshop.state(tail_bytes_);
     const InputSettings& samples = stage_.samples;
     const auto* select = chain_.find<Select>();
+    how_ = {Packing(samples, stage_.input.channels)};
     how_.decoded = reinterpret_cast<Real*>(room());
     how_.state = workshop.place().state;
     how_.selected = select != nullptr ? workshop.constant<std::uint32_t>(select->channels) : nullptr;
     how_.clipped = workshop.clipped();
     how_.hop = framing_.hop;
     how_.reach = framing_.history + framing_.frame_samples;
-    how_.input_channels = samples.channels;
-    how_.channels = stage_.input.channels;
-    how_.item_bytes = samples.format.bytes();
-    how_.sign_flip = sign_flip_of(samples.format);
     how_.bias = static_cast<Real>(zero_bias(samples));
-    how_.complex = samples.format.complex;
-    how_.big_endian = samples.format.big_endian;
-    how_.swap_iq = samples.swap_iq;
     kernel_ = visit_encoding(samples.format, [this]<class Encoded>(Encoded) {
       return how_.is_plain() ? &decode_samples<Real, Encoded, true> : &decode_samples<Real, Encoded, false>;
     });
