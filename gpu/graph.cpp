@@ -40,4 +40,24 @@ void FirstNode::give(ShortTable table) const {
   check(cuGraphExecKernelNodeSetParams(graph_, node_, &parameters), "start a batch");
 }
 
+void let_next_kernel_start_early(cudaStream_t cuda_stream) {
+  constexpr std::string_view kAction = "prepare a graph";
+  CUstreamCaptureStatus status{};
+  const CUgraphNode* last_nodes = nullptr;
+  std::size_t count = 0;
+  check(cuStreamGetCaptureInfo_v3(cuda_stream, &status, nullptr, nullptr, &last_nodes, nullptr, &count),
+        kAction);
+  if (count != 1) return;
+  CUgraphNode last = *last_nodes;
+  CUgraphNodeType type{};
+  check(cuGraphNodeGetType(last, &type), kAction);
+  check(cuGraphNodeGetDependencies_v2(last, nullptr, nullptr, &count), kAction);
+  if (type != CU_GRAPH_NODE_TYPE_KERNEL || count == 0) return;
+  const CUgraphEdgeData edge{.from_port = CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER,
+                             .type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC};
+  check(
+      cuStreamUpdateCaptureDependencies_v2(cuda_stream, &last, &edge, 1, CU_STREAM_SET_CAPTURE_DEPENDENCIES),
+      kAction);
+}
+
 }  // namespace fftd::gpu

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "gpu/graph.hpp"
 #include "gpu/kernel.hpp"
 
 namespace fftd::gpu {
@@ -49,6 +50,25 @@ template <class Function, class... Arguments>
 void start_for(Function kernel, std::uint64_t work_items, const Launch& launch,
                const Arguments&... arguments) {
   start(kernel, grid_for(kernel, work_items, launch), launch, arguments...);
+}
+
+/// The same for a kernel that calls `await_earlier_kernels`. In a small batch, its start and its reading of
+/// the table then overlap the kernel before it. In a large one, its idle blocks would keep other work out.
+template <class Function, class... Arguments>
+void start_early_for(Function kernel, std::uint64_t work_items, const Launch& launch,
+                     const Arguments&... arguments) {
+  constexpr int kHopper = 90;
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, kernel), "load a kernel");
+  if (launch.is_small && attributes.ptxVersion >= kHopper) let_next_kernel_start_early(launch.cuda_stream);
+  start_for(kernel, work_items, launch, arguments...);
+}
+
+/// Until this returns, a kernel that starts early may read the table and constants, and may write nothing.
+__device__ inline void await_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+#endif
 }
 
 __device__ inline std::uint32_t thread_index() { return blockIdx.x * blockDim.x + threadIdx.x; }

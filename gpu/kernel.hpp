@@ -39,6 +39,8 @@ struct Launch {
   std::uint32_t rows = 0;
   unsigned multiprocessors = 0;
   cudaStream_t cuda_stream = nullptr;
+  /// Whether its kernels take about as long to start as to run.
+  bool is_small = false;
   Ending ending{};
 };
 

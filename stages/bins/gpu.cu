@@ -17,12 +17,17 @@ __global__ void complex_rows(const __grid_constant__ SpectrumReader<Real> reader
     const RowValue value(batch, index, batch.widest_band, reader.channels);
     if (value.place >= value.job.band.count) continue;
     const std::uint32_t frame = value.job.first_frame + value.row;
-    const Real scale = reader.is_good(frame, value.channel) ? static_cast<Real>(reader.scale_of(value)) : NAN;
-    const Bin<Real> bin = reader.read(frame, value.channel, value);
-    value.output<Bin<Real>>(value.job.band.count, reader.channels)[format.column_of(value.place)] = {
-        bin.real * scale, bin.imaginary * scale};
+    const Bin<Real>* source = reader.place_of(frame, value.channel, value);
+    Bin<Real>* target =
+        value.output<Bin<Real>>(value.job.band.count, reader.channels) + format.column_of(value.place);
+    auto scale = static_cast<Real>(reader.scale_of(value));
+    gpu::await_earlier_kernels();
+    const Bin<Real> bin = *source;
+    if (!reader.is_good(frame, value.channel)) scale = NAN;
+    *target = {bin.real * scale, bin.imaginary * scale};
     if (reader.reports_frames(value)) reader.report_good_frames(value, reader.is_wholly_good(frame) ? 1 : 0);
   }
+  gpu::await_earlier_kernels();
   gpu::end_batch_if_last(ending);
 }
 
@@ -37,9 +42,8 @@ class BinsOnGpu final : public gpu::Kernel {
   }
 
   void enqueue(const gpu::Launch& launch) const override {
-    const auto kernel = complex_rows<Real>;
-    gpu::start(kernel, gpu::grid_for(kernel, launch.frames * stage_.output.values(), launch), launch, reader_,
-               chain_.find<Rows>()->format, launch.ending);
+    gpu::start_early_for(complex_rows<Real>, launch.frames * stage_.output.values(), launch, reader_,
+                         chain_.find<Rows>()->format, launch.ending);
   }
   [[nodiscard]] bool can_end_batch() const override { return true; }
 

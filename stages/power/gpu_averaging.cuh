@@ -129,6 +129,7 @@ __global__ void average_rows(const __grid_constant__ RowAveraging<Real, Statisti
        index += gpu::thread_count() / how.layers) {
     const gpu::RowValue value(batch, index, batch.widest_band, how.statistic.series);
     if (value.place >= value.job.band.count) continue;
+    gpu::await_earlier_kernels();
     auto total = how.total_of_layer(value, layer);
     for (std::uint32_t distance = how.layers / 2; distance > 0; distance /= 2) {
       auto other = total;
@@ -138,6 +139,7 @@ __global__ void average_rows(const __grid_constant__ RowAveraging<Real, Statisti
     }
     if (layer == 0) how.settle(value, total);
   }
+  gpu::await_earlier_kernels();
   gpu::end_batch_if_last(ending);
 }
 
@@ -150,7 +152,7 @@ void start_averaging(RowAveraging<Real, Statistic> how, const gpu::Launch& launc
   const std::uint64_t values = launch.frames / row_frames * how.values;
   how.layers = std::bit_floor(std::clamp<std::uint64_t>(
       std::min(kEnoughThreads / values, row_frames / kLeastFramesInLayer), 1, gpu::kWarp));
-  gpu::start_for(average_rows<Real, Statistic>, values * how.layers, launch, how, launch.ending);
+  gpu::start_early_for(average_rows<Real, Statistic>, values * how.layers, launch, how, launch.ending);
 }
 
 }  // namespace fftd::stages
