@@ -13,7 +13,7 @@
 namespace fftd {
 namespace {
 
-void require_finite(const Labels& labels) {
+[[gnu::hot]] void require_finite(const Labels& labels) {
   if (!std::isfinite(labels.center_frequency.value_or(0)) || !std::isfinite(labels.sample_rate.value_or(1))) {
     throw Error(ErrorCode::bad_message, "center_frequency and sample_rate must be finite");
   }
@@ -79,7 +79,7 @@ Stream::Stream(Stream&&) noexcept = default;
 Stream& Stream::operator=(Stream&&) noexcept = default;
 Stream::~Stream() = default;
 
-const StreamInfo& Stream::info() const { return linked_->info(); }
+[[gnu::hot]] const StreamInfo& Stream::info() const { return linked_->info(); }
 
 std::string_view Stream::transport() const { return linked_->rings() ? "shared_memory" : "zeromq"; }
 
@@ -96,7 +96,7 @@ void Stream::write_shared(std::span<const std::byte> samples, const std::shared_
   linked_->write_shared(samples, owner, labels);
 }
 
-std::span<std::byte> Stream::reserve(std::size_t bytes) {
+[[gnu::hot]] std::span<std::byte> Stream::reserve(std::size_t bytes) {
   if (bytes > info().max_block_bytes) {
     throw Error(ErrorCode::too_large, fmt::format("{} bytes cannot be reserved; max_block_bytes is {}", bytes,
                                                   info().max_block_bytes));
@@ -106,7 +106,7 @@ std::span<std::byte> Stream::reserve(std::size_t bytes) {
   return room;
 }
 
-void Stream::commit(std::size_t bytes, const Labels& labels) {
+[[gnu::hot]] void Stream::commit(std::size_t bytes, const Labels& labels) {
   require_finite(labels);
   if (bytes > reserved_bytes_) {
     throw Error(ErrorCode::too_large,
@@ -147,6 +147,6 @@ ArrayPlan Client::plan(const StreamRequest& request) {
   return {*link_, std::move(settling)};
 }
 
-bool Client::poll(std::chrono::nanoseconds timeout) { return link_->poll(timeout); }
+[[gnu::hot]] bool Client::poll(std::chrono::nanoseconds timeout) { return link_->poll(timeout); }
 
 }  // namespace fftd

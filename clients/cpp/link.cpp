@@ -74,8 +74,8 @@ std::chrono::milliseconds longest_sleep(const ClientOptions& options) {
   return options.on_wait ? std::min(between_pings, std::chrono::milliseconds(100)) : between_pings;
 }
 
-void hand_over(const Handlers& handlers, const ResultInfo& info, std::span<const std::byte> data,
-               bool on_card) {
+[[gnu::hot]] void hand_over(const Handlers& handlers, const ResultInfo& info, std::span<const std::byte> data,
+                            bool on_card) {
   if (data.size() != std::uint64_t{info.rows} * info.channels * info.bins * bytes_of(info.dtype)) {
     throw Error(ErrorCode::bad_message, fmt::format("a result's {} bytes do not fit its shape", data.size()));
   }

@@ -18,7 +18,28 @@ wire::OpenMessage open_with_layout(wire::Request& request) {
   return checked_open(request);
 }
 
+/// Adds what a forecast could not know.
+[[gnu::hot]] void complete(ResultInfo& info, const FrameReport& report, TimePoint loaded) {
+  info.clipped = report.clipped;
+  info.nonfinite = report.is_spoiled ? 1 : 0;
+  info.averaged = 1 - info.nonfinite;
+  const std::int64_t queue = info.latency_ns.queue.value_or(0);
+  info.latency_ns.total = std::max(nanoseconds_between(loaded, Clock::now()), queue);
+  info.latency_ns.compute = std::min<std::int64_t>(report.nanoseconds, info.latency_ns.total - queue);
+}
+
 }  // namespace
+
+/// Gives a result's rows back when its last owner goes, unless `rings` is null.
+struct Rings::Release {
+  void operator()(const void*) const {
+    if (rings) rings->give_back(product, end);
+  }
+
+  std::shared_ptr<Rings> rings;
+  std::size_t product;
+  std::uint64_t end;
+};
 
 Rings::Memory::Memory(std::span<const Descriptor> files, const wire::CardTerms& terms)
     : control_mapping(files[0]),
@@ -94,19 +115,21 @@ std::optional<Message> Rings::read_answer() {
   return answer;
 }
 
-std::uint64_t Rings::progress() const {
+[[gnu::hot]] std::uint64_t Rings::progress() const {
   const shm::Control& control = memory_->control;
   return control.sample_bytes_read + control.blocks_settled + control.commands_read;
 }
 
-wire::Ack Rings::ack() const { return {memory_->control.sample_bytes_read, memory_->control.blocks_settled}; }
+[[gnu::hot]] wire::Ack Rings::ack() const {
+  return {memory_->control.sample_bytes_read, memory_->control.blocks_settled};
+}
 
 bool Rings::has_news() const {
   return memory_ && (closed_ || notices_read_ < memory_->control.notices_written ||
                      progress() != acknowledged_progress_);
 }
 
-std::optional<Message> Rings::receive() {
+[[gnu::hot]] std::optional<Message> Rings::receive() {
   if (!memory_) return socket_ ? read_answer() : std::nullopt;
   if (closed_) return std::exchange(closed_, std::nullopt);
   if (socket_ && memory_->card_rows && memory_->card_rows->give_back(memory_->control)) wake_daemon();
@@ -150,58 +173,59 @@ std::optional<Message> Rings::read_notice() {
   return Message{{.body = ack()}};
 }
 
-/// As under a sequence lock, what was read counts only if the stamp has not changed.
-std::optional<Message> Rings::read_forecast() {
-  shm::Control& control = memory_->control;
-  if (!has_resident_ || has_taken_forecast_ || control.forecast.stamp != notices_read_ + 1)
-    return std::nullopt;
-  const std::uint64_t frame = control.forecast.frame;
-  const auto report =
-      FrameReport::unpack(std::atomic_ref(control.doorbell.reports[frame % kResidentReports]).load());
-  if (report.tag != FrameReport::tag_of(frame)) return std::nullopt;
-  shm::PackedResult result = control.forecast.result;
-  const TimePoint loaded{std::chrono::nanoseconds(control.forecast.loaded_ns)};
-  std::atomic_thread_fence(std::memory_order_acquire);
-  if (control.forecast.stamp != notices_read_ + 1) return std::nullopt;
-
-  has_taken_forecast_ = true;
-  result.clipped = report.clipped;
-  result.nonfinite = report.is_spoiled ? 1 : 0;
-  result.averaged = 1 - result.nonfinite;
-  auto& [total, queue, h2d, compute, d2h] = result.latency_ns;
-  total = std::max(nanoseconds_between(loaded, Clock::now()), queue);
-  compute = std::min<std::int64_t>(report.nanoseconds, total - queue);
-  return result_of(result);
+[[gnu::hot]] bool Rings::has_forecast() const {
+  return has_resident_ && !has_taken_forecast_ && memory_->control.forecast.stamp == notices_read_ + 1;
 }
 
-Message Rings::result_of(const shm::PackedResult& packed) {
+/// Each look makes the whole message, and drops it unless the report has come. After a sleep, that code is
+/// thus fetched while the resident works, which saves 5 µs.
+[[gnu::hot]] std::optional<Message> Rings::read_forecast() {
+  if (!has_forecast()) return std::nullopt;
+  shm::Control& control = memory_->control;
+  const std::uint64_t frame = control.forecast.frame;
+  const shm::PackedResult forecast = control.forecast.result;
+  const TimePoint loaded{std::chrono::nanoseconds(control.forecast.loaded_ns)};
+  // As under a sequence lock, what was read counts only if the stamp has not changed.
+  std::atomic_thread_fence(std::memory_order_acquire);
+  if (!has_forecast()) return std::nullopt;
+
+  std::optional<Message> message = result_of(forecast);
+  const auto report =
+      FrameReport::unpack(std::atomic_ref(control.doorbell.reports[frame % kResidentReports]).load());
+  complete(std::get<ResultInfo>(message->reply.body), report, loaded);
+  has_taken_forecast_ = report.tag == FrameReport::tag_of(frame) && has_forecast();
+  if (!has_taken_forecast_) {
+    if (auto* release = std::get_deleter<Release>(message->owner)) release->rings.reset();
+    message.reset();
+  }
+  return message;
+}
+
+[[gnu::hot]] Message Rings::result_of(const shm::PackedResult& packed) {
   wire::Reply reply{.body = packed.unpack()};
   if (resumable_) reply.resume[products_.at(packed.product)] = packed.resume_point();
   return with_rows(std::move(reply), packed.product, packed.position);
 }
 
-Message Rings::with_rows(wire::Reply reply, std::size_t product, std::uint64_t position) {
+[[gnu::hot]] Message Rings::with_rows(wire::Reply reply, std::size_t product, std::uint64_t position) {
   auto& info = std::get<ResultInfo>(reply.body);
   info.product = products_.at(product);
   const std::uint64_t bytes = std::uint64_t{info.rows} * info.channels * info.bins * bytes_of(info.dtype);
   if ((position & shm::kInBuffer) != 0)
     return {std::move(reply), {output_.data() + (position - shm::kInBuffer), bytes}};
-  const auto on_release = [rings = shared_from_this(), product, end = position + bytes](const void*) {
-    rings->give_back(product, end);
-  };
   const std::optional<CardRings>& on_card = memory_->card_rows;
   const std::byte* first = on_card ? on_card->at(product, position) : memory_->rows[product].at(position);
-  return {
-      std::move(reply), {first, bytes}, std::shared_ptr<const void>(first, on_release), on_card.has_value()};
+  std::shared_ptr<const void> owner(first, Release{shared_from_this(), product, position + bytes});
+  return {std::move(reply), {first, bytes}, std::move(owner), on_card.has_value()};
 }
 
-void Rings::give_back(std::size_t product, std::uint64_t end) {
+[[gnu::hot]] void Rings::give_back(std::size_t product, std::uint64_t end) {
   if (memory_->card_rows) return memory_->card_rows->let_go(product, end);
   memory_->control.row_bytes_read.at(product) = end;
   wake_daemon();
 }
 
-bool Rings::has_room(std::size_t bytes) const {
+[[gnu::hot]] bool Rings::has_room(std::size_t bytes) const {
   const shm::Control& control = memory_->control;
   const bool fits = written_bytes_ + bytes - control.sample_bytes_read <= credit_bytes_;
   return (fits || bytes == 0) && commands_written_ - control.commands_read < shm::kCommands;
@@ -216,23 +240,21 @@ void Rings::aim(std::span<const std::byte> samples, std::span<const std::byte> r
   output_ = buffer->bytes();
 }
 
-void Rings::send(std::span<const std::byte> block, const Labels& labels) {
-  shm::Command data = shm::Command::data(block.size(), labels);
-  data.output = aim_.output;
-  if (reads_in_place(block)) {
-    data.input = aim_.input;
-  } else if (std::byte* place = next_block(0).data(); place != block.data()) {
+[[gnu::hot]] void Rings::send(std::span<const std::byte> block, const Labels& labels) {
+  const bool in_place = reads_in_place(block);
+  if (std::byte* place = next_block(0).data(); !in_place && place != block.data())
     copy_on_threads(block, place, reader_);
-  }
-  aim_ = {};
   written_bytes_ += block.size();
   if (has_resident_)
     std::atomic_ref(memory_->control.doorbell.committed_bytes)
         .store(written_bytes_, std::memory_order_release);
+  shm::Command data = shm::Command::data(block.size(), labels);
+  data.input = in_place ? aim_.input : 0;
+  data.output = std::exchange(aim_, {}).output;
   command(data);
 }
 
-void Rings::command(const shm::Command& command) {
+[[gnu::hot]] void Rings::command(const shm::Command& command) {
   memory_->control.commands.at(commands_written_ % shm::kCommands) = command;
   memory_->control.commands_written = ++commands_written_;
   wake_daemon();
@@ -253,7 +275,7 @@ void Rings::abandon(Clock::duration patience) noexcept try {
   hang_up();
 }
 
-void Rings::wake_daemon() {
+[[gnu::hot]] void Rings::wake_daemon() {
   auto& asleep = memory_->control.daemon_asleep;
   if (socket_ && asleep != 0 && asleep.exchange(0) != 0) send_packet(*socket_, shm::kWake);
 }

@@ -57,6 +57,9 @@ class Rings : public std::enable_shared_from_this<Rings> {
     return aim_.input != 0 && block.data() == aim_.samples.data() && block.size() == aim_.samples.size();
   }
 
+  /// Whether the card alone stands between the client and its next result. No thread then needs the core.
+  [[nodiscard]] bool awaits_card() const { return reader_ == Reader::card && has_forecast(); }
+
   // Sleeping. The daemon answers a ping by making the socket readable.
 
   /// Returns the descriptor to sleep on. The caller looks at `has_news` once more before it does.
@@ -85,9 +88,12 @@ class Rings : public std::enable_shared_from_this<Rings> {
     std::uint64_t output = 0;
   };
 
+  struct Release;
+
   void send_open();
   std::optional<Message> read_answer();
   std::optional<Message> read_notice();
+  [[nodiscard]] bool has_forecast() const;
   std::optional<Message> read_forecast();
   Message result_of(const shm::PackedResult& packed);
   Message with_rows(wire::Reply reply, std::size_t product, std::uint64_t position);

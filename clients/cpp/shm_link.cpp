@@ -43,16 +43,16 @@ std::unique_ptr<LinkedStream> ShmLink::open(const wire::Request& request, Handle
   return stream;
 }
 
-bool ShmLink::serve() {
+[[gnu::hot]] bool ShmLink::serve() {
   bool served = false;
   for (ShmStream* stream : streams_) served |= stream->serve();
   return served;
 }
 
-bool ShmLink::serve_or_sleep(TimePoint idle_since, TimePoint latest) {
+[[gnu::hot]] bool ShmLink::serve_or_sleep(TimePoint idle_since, TimePoint latest) {
   if (serve()) return true;
   if (Clock::now() - idle_since < kSpin) {
-    std::this_thread::yield();
+    if (std::ranges::none_of(streams_, &ShmStream::awaits_card)) std::this_thread::yield();
     return false;
   }
   std::vector<pollfd> sockets;
@@ -69,7 +69,7 @@ bool ShmLink::serve_or_sleep(TimePoint idle_since, TimePoint latest) {
   return served;
 }
 
-bool ShmLink::poll(std::chrono::nanoseconds timeout) {
+[[gnu::hot]] bool ShmLink::poll(std::chrono::nanoseconds timeout) {
   if (serve()) return true;
   const TimePoint start = Clock::now();
   while (Clock::now() < start + timeout) {

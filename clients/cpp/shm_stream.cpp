@@ -7,26 +7,26 @@ ShmStream::~ShmStream() {
   rings_->hang_up();
 }
 
-void ShmStream::wait_for_room(std::size_t bytes) {
+[[gnu::hot]] void ShmStream::wait_for_room(std::size_t bytes) {
   if (!rings_->has_room(bytes)) link_.serve_until([&] { return closed_ || rings_->has_room(bytes); });
 }
 
-void ShmStream::require_open() const {
+[[gnu::hot]] void ShmStream::require_open() const {
   if (closed_ || close_sent_) throw_closed(closed_.value_or(Closed{}).reason);
 }
 
-std::span<std::byte> ShmStream::reserve(std::size_t bytes) {
+[[gnu::hot]] std::span<std::byte> ShmStream::reserve(std::size_t bytes) {
   wait_for_room(bytes);
   require_open();
   return rings_->next_block(bytes);
 }
 
-void ShmStream::commit(std::size_t bytes, const Labels& labels) {
+[[gnu::hot]] void ShmStream::commit(std::size_t bytes, const Labels& labels) {
   send_shared(rings_->next_block(bytes), nullptr, labels);
 }
 
-void ShmStream::send_shared(std::span<const std::byte> samples, const std::shared_ptr<const void>&,
-                            const Labels& labels) {
+[[gnu::hot]] void ShmStream::send_shared(std::span<const std::byte> samples,
+                                         const std::shared_ptr<const void>&, const Labels& labels) {
   reserve(rings_->reads_in_place(samples) ? 0 : samples.size());
   rings_->send(samples, labels);
   ++blocks_sent_;
@@ -44,7 +44,7 @@ Closed ShmStream::close() {
   return closed_.value_or(Closed{});
 }
 
-bool ShmStream::serve() {
+[[gnu::hot]] bool ShmStream::serve() {
   bool served = false;
   // An ack comes after all that was waiting, so a busy daemon cannot keep the caller here.
   for (bool is_last = false; !closed_ && !is_last; served = true) {
@@ -58,7 +58,7 @@ bool ShmStream::serve() {
   return served;
 }
 
-void ShmStream::handle(Message message) {
+[[gnu::hot]] void ShmStream::handle(Message message) {
   auto& body = message.reply.body;
   if (const auto* result = std::get_if<ResultInfo>(&body))
     hand_over(handlers(), *result, message.rows, message.on_card);

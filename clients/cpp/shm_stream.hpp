@@ -25,6 +25,7 @@ class ShmStream final : public LinkedStream {
   // For the link.
 
   [[nodiscard]] bool is_open() const { return is_open_; }
+  [[nodiscard]] bool awaits_card() const { return rings_->awaits_card(); }
   /// Calls the handlers for what is new. False if the daemon has done nothing.
   bool serve();
 

@@ -159,7 +159,8 @@ bool ZmqLink::serve(std::chrono::nanoseconds timeout) {
       now - idle_since_ < kSpin && std::ranges::any_of(streams_, holds(&ZmqStream::is_on_rings));
   if (timeout.count() > 0 && !spins) return sleep(timeout);
   if (now - last_look_ > kLongestNeglect) return sleep({});
-  if (timeout.count() > 0) std::this_thread::yield();
+  if (timeout.count() > 0 && std::ranges::none_of(streams_, holds(&ZmqStream::awaits_card)))
+    std::this_thread::yield();
   return false;
 }
 

@@ -39,6 +39,7 @@ class ZmqStream final : public LinkedStream {
   [[nodiscard]] Rings* carrying_rings() const { return rings_.get(); }
   [[nodiscard]] bool is_open() const { return state_ == State::open; }
   [[nodiscard]] bool is_on_rings() const { return is_open() && rings_; }
+  [[nodiscard]] bool awaits_card() const { return rings_ && rings_->awaits_card(); }
   /// The daemon is draining, and has nothing more to say to this stream.
   [[nodiscard]] bool is_evicted() const { return state_ == State::evicted; }
   /// The daemon cannot take it back yet, as when its earlier connection still holds the topic.

@@ -46,6 +46,30 @@ TEST_P(LowestLatency, EachRowComesOnceWithItsFlawsAndItsTimes) {
   }
 }
 
+TEST_P(LowestLatency, ARowStaysAsItIsWhileItsHandlerRuns) {
+  // Their bytes are several times the row ring's.
+  constexpr std::size_t kRows = 300;
+  const SettingValues settings = {{"format", "ci24_le"},
+                                  {"size", "65536"},
+                                  {"hop", "16"},
+                                  {"precision", "double"},
+                                  {"latency", "lowest"}};
+  Exchange exchange(65536 + (kRows - 1) * 16, settings);
+  std::size_t rows = 0;
+  Handlers handlers;
+  handlers.on_result = [&](const Result& result) {
+    if (rows++ > 0) return;
+    const std::vector<std::byte> at_first(result.data.begin(), result.data.end());
+    std::this_thread::sleep_for(std::chrono::milliseconds(300));
+    EXPECT_TRUE(std::ranges::equal(result.data, at_first));
+  };
+  Client client(endpoint_, kPatient);
+  Stream stream = client.open({.settings = settings}, std::move(handlers));
+  ASSERT_EQ(stream.info().why_usual, "");
+  stream.write(exchange.next());
+  EXPECT_EQ(stream.close().totals.rows_out, kRows);
+}
+
 INSTANTIATE_TEST_SUITE_P(, LowestLatency,
                          testing::Values("cpu_tcp", "cpu_shm", "cpu_auto", "gpu_tcp", "gpu_shm", "gpu_auto"),
                          [](const auto& each) { return each.param; });
