@@ -35,7 +35,7 @@ def card_bytes():
 
 def resting_level(readings):
     """A leak raises every reading. Unused memory that is too little to give back raises only some."""
-    return np.percentile(readings, 25)
+    return min(readings)
 
 
 def per_quarter(statistic, readings):
