@@ -73,6 +73,7 @@ void beside_idle_streams(Rig& rig, Findings& findings) {
 
 std::vector<Case> pace_cases() {
   std::vector<Case> cases;
+  cases.push_back(paced("shm-after-1ms", kSingle, 1));
   for (const int pause_ms : {10, 300}) {
     const std::string pace = fmt::format("after-{}ms", pause_ms);
     cases.push_back(gpu_floor(pace, fmt::format("the latency floor after {} ms of sleep", pause_ms)));

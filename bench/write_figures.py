@@ -90,7 +90,7 @@ PACES = {
         "floor-after-10ms",
         "floor-after-300ms",
     ),
-    "default settings": ("shm-latency-single", "shm-paced", "shm-after-10ms", "shm-after-300ms"),
+    "default settings": ("shm-latency-single", "shm-after-1ms", "shm-after-10ms", "shm-after-300ms"),
     "`latency: lowest`": tuple(f"lowest-single-{pause}ms" for pause in (0, 1, 10, 300)),
     "`latency: lowest`, double precision": tuple(f"lowest-double-{pause}ms" for pause in (0, 1, 10, 300)),
 }
