@@ -17,7 +17,7 @@ constexpr std::uint64_t kMostScratch = 16 * kMiB;
 // Rows that stay on the card take no time on the bus, and fewer results spare the client time.
 constexpr std::uint64_t kMostLeftOnCard = 8 * kMiB;
 // Up to this size, a batch leaves most of the card idle.
-constexpr std::uint64_t kMostValuesInSmall = 131072;
+constexpr std::uint64_t kMostValuesInSmallBatch = 131072;
 
 static_assert(Recipe::kMostChains <= kMostEntries);
 
@@ -126,7 +126,7 @@ Launch GpuPlan::launch_of(std::uint32_t frames, std::uint32_t product, cudaStrea
   // A kernel keeps its place on the card until it ends, so those of long frames leave room for others.
   const unsigned share = recipe.lane == Lane::long_frames ? 2 : 1;
   return {frames, workshop_->rows_in(frames, product), std::max(device_.multiprocessors() / share, 1U),
-          cuda_stream, frames * recipe.frame_shape().values() <= kMostValuesInSmall};
+          cuda_stream, frames * recipe.frame_shape().values() <= kMostValuesInSmallBatch};
 }
 
 void GpuPlan::enqueue(const Stretch& stretch, std::uint32_t frames, cudaStream_t cuda_stream) const {

@@ -43,16 +43,19 @@ void FirstNode::give(ShortTable table) const {
 void let_next_kernel_start_early(cudaStream_t cuda_stream) {
   constexpr std::string_view kAction = "prepare a graph";
   CUstreamCaptureStatus status{};
+  CUgraph graph = nullptr;
   const CUgraphNode* last_nodes = nullptr;
+  const CUgraphEdgeData* last_edges = nullptr;
   std::size_t count = 0;
-  check(cuStreamGetCaptureInfo_v3(cuda_stream, &status, nullptr, nullptr, &last_nodes, nullptr, &count),
+  check(cuStreamGetCaptureInfo_v3(cuda_stream, &status, nullptr, &graph, &last_nodes, &last_edges, &count),
         kAction);
   if (count != 1) return;
   CUgraphNode last = *last_nodes;
+  CUgraphNode first = nullptr;
   CUgraphNodeType type{};
+  check(cuGraphGetRootNodes(graph, &first, &count), kAction);
   check(cuGraphNodeGetType(last, &type), kAction);
-  check(cuGraphNodeGetDependencies_v2(last, nullptr, nullptr, &count), kAction);
-  if (type != CU_GRAPH_NODE_TYPE_KERNEL || count == 0) return;
+  if (type != CU_GRAPH_NODE_TYPE_KERNEL || last == first) return;
   const CUgraphEdgeData edge{.from_port = CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER,
                              .type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC};
   check(

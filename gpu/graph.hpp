@@ -35,8 +35,8 @@ class FirstNode {
   CUDA_KERNEL_NODE_PARAMS parameters_{};
 };
 
-/// For a stream that is being captured. Lets the next kernel start as soon as the one before it has, unless
-/// that is the graph's first.
+/// Lets the next kernel that is captured start once the previous one has started. It does nothing after a
+/// graph's first kernel, which writes the table that the next would read too soon.
 void let_next_kernel_start_early(cudaStream_t cuda_stream);
 
 }  // namespace fftd::gpu

@@ -52,8 +52,8 @@ void start_for(Function kernel, std::uint64_t work_items, const Launch& launch,
   start(kernel, grid_for(kernel, work_items, launch), launch, arguments...);
 }
 
-/// The same for a kernel that calls `await_earlier_kernels`. In a small batch, its start and its reading of
-/// the table then overlap the kernel before it. In a large one, its idle blocks would keep other work out.
+/// Like `start_for`, but in a small batch the kernel starts and reads the table while the previous one still
+/// runs. In a large batch its waiting blocks would keep other work off the card.
 template <class Function, class... Arguments>
 void start_early_for(Function kernel, std::uint64_t work_items, const Launch& launch,
                      const Arguments&... arguments) {
@@ -65,6 +65,7 @@ void start_early_for(Function kernel, std::uint64_t work_items, const Launch& la
 }
 
 /// Until this returns, a kernel that starts early may read the table and constants, and may write nothing.
+/// Threads that have no work call it too, so that the kernel never ends before an earlier one.
 __device__ inline void await_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900
   cudaGridDependencySynchronize();

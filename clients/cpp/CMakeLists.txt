@@ -22,8 +22,8 @@ target_include_directories(fftd_client PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/common/include>)
 target_compile_features(fftd_client PUBLIC cxx_std_20)
 target_link_libraries(fftd_client PRIVATE fftd_common fftd_keys fftd_protocol PkgConfig::ZMQ ${CMAKE_DL_LIBS})
-# After a sleep, each page of code that a block touches costs it time. So `[[gnu::hot]]` keeps the functions
-# on a lone block's way together, and calls take no detour through the PLT.
+# After a sleep, each page of code that a round trip touches adds to its time. So `[[gnu::hot]]` keeps the
+# functions on that path together, and calls take no detour through the PLT.
 target_compile_options(fftd_client PRIVATE -fno-plt)
 target_link_options(fftd_client PRIVATE LINKER:-Bsymbolic-functions)
 # Its copying threads last as long as the process, so their code must too.

@@ -177,8 +177,8 @@ std::optional<Message> Rings::read_notice() {
   return has_resident_ && !has_taken_forecast_ && memory_->control.forecast.stamp == notices_read_ + 1;
 }
 
-/// Each look makes the whole message, and drops it unless the report has come. After a sleep, that code is
-/// thus fetched while the resident works, which saves 5 µs.
+/// Builds the message at every poll, and discards it until the report has come. After a sleep, that brings
+/// this code into the CPU's caches while the resident works, which saves 5 µs.
 [[gnu::hot]] std::optional<Message> Rings::read_forecast() {
   if (!has_forecast()) return std::nullopt;
   shm::Control& control = memory_->control;
@@ -195,6 +195,7 @@ std::optional<Message> Rings::read_notice() {
   complete(std::get<ResultInfo>(message->reply.body), report, loaded);
   has_taken_forecast_ = report.tag == FrameReport::tag_of(frame) && has_forecast();
   if (!has_taken_forecast_) {
+    // The rows were not handed over, so they must not be given back.
     if (auto* release = std::get_deleter<Release>(message->owner)) release->rings.reset();
     message.reset();
   }

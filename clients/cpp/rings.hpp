@@ -57,7 +57,7 @@ class Rings : public std::enable_shared_from_this<Rings> {
     return aim_.input != 0 && block.data() == aim_.samples.data() && block.size() == aim_.samples.size();
   }
 
-  /// Whether the card alone stands between the client and its next result. No thread then needs the core.
+  /// Whether the next result is left to a resident on the card. Yielding the core would only delay it.
   [[nodiscard]] bool awaits_card() const { return reader_ == Reader::card && has_forecast(); }
 
   // Sleeping. The daemon answers a ping by making the socket readable.

@@ -17,7 +17,7 @@ __global__ void complex_rows(const __grid_constant__ SpectrumReader<Real> reader
     const RowValue value(batch, index, batch.widest_band, reader.channels);
     if (value.place >= value.job.band.count) continue;
     const std::uint32_t frame = value.job.first_frame + value.row;
-    const Bin<Real>* source = reader.place_of(frame, value.channel, value);
+    const Bin<Real>* source = reader.address_of(frame, value.channel, value);
     Bin<Real>* target =
         value.output<Bin<Real>>(value.job.band.count, reader.channels) + format.column_of(value.place);
     auto scale = static_cast<Real>(reader.scale_of(value));

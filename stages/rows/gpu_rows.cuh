@@ -25,13 +25,13 @@ struct SpectrumReader {
   [[nodiscard]] __device__ std::uint32_t bin_of(const gpu::RowValue& value) const {
     return spectrum.bin_of(value.job.band.first + value.place);
   }
-  [[nodiscard]] __device__ const Bin<Real>* place_of(std::uint32_t batch_frame, std::uint32_t channel,
-                                                     const gpu::RowValue& value) const {
+  [[nodiscard]] __device__ const Bin<Real>* address_of(std::uint32_t batch_frame, std::uint32_t channel,
+                                                       const gpu::RowValue& value) const {
     return &spectra[(batch_frame * channels + channel) * stride + bin_of(value)];
   }
   [[nodiscard]] __device__ Bin<Real> read(std::uint32_t batch_frame, std::uint32_t channel,
                                           const gpu::RowValue& value) const {
-    return *place_of(batch_frame, channel, value);
+    return *address_of(batch_frame, channel, value);
   }
   [[nodiscard]] __device__ double gain_of(std::uint32_t channel) const {
     return gains != nullptr ? gains[channel] : 1;
