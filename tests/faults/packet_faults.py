@@ -33,10 +33,12 @@ def garble_packets(scene, rng):
     before, count = accounted(), 300
     middle = [number for number in range(10, count - 10) for _ in range(rng.choice([0, 1, 1, 1, 1, 2]))]
     middle.sort(key=lambda number: number + rng.expovariate(0.3))
+    # A repeat has the same samples. With others, two in a row and a pause would be a restart.
+    payloads = [rng.randbytes(4 * SAMPLES_IN_PACKET) for _ in range(count)]
     with socket.socket(type=socket.SOCK_DGRAM) as sender, socket.socket(type=socket.SOCK_DGRAM) as other:
         for place, number in enumerate([*range(10), *middle, *range(count - 10, count)]):
             time = number * SAMPLES_IN_PACKET * 10**6
-            packet = vita_data(number, rng.randbytes(4 * SAMPLES_IN_PACKET), stream=1, picoseconds=time)
+            packet = vita_data(number, payloads[number], stream=1, picoseconds=time)
             sender.sendto(packet, (endpoint.hostname, endpoint.port))
             other.sendto(rng.randbytes(rng.randrange(2000)), (endpoint.hostname, endpoint.port))
             # This keeps within the smallest usual buffer of the kernel, so that the last packet arrives.
