@@ -10,7 +10,9 @@ namespace {
 
 constexpr Workload kLowest{.lowest_latency = true};
 
-std::string shared_memory_of(Rig& rig) { return "shm://" + endpoint_of(rig.daemon(), "shared_memory"); }
+std::string shared_memory_of(Rig& rig, const DaemonSetup& setup = {}) {
+  return "shm://" + endpoint_of(rig.daemon(setup), "shared_memory");
+}
 
 /// Slow paces get the time for a dozen blocks.
 double length_for(int pause_ms) { return std::max(0.5, 0.012 * pause_ms); }
@@ -52,12 +54,14 @@ void beside_busy_stream(Rig& rig, Findings& findings) {
 void beside_idle_streams(Rig& rig, Findings& findings) {
   constexpr Workload kShort{.size = 256};
   constexpr int kIdleStreams = 250;
-  const auto link = open_shared_memory(shared_memory_of(rig), kShort, kRingUnit);
+  // Rings grow with the largest block. With the usual one, these streams would take 8 GiB.
+  const std::string endpoint = shared_memory_of(rig, {.limits = "max_block_bytes: 64KiB"});
+  const auto link = open_shared_memory(endpoint, kShort, kRingUnit);
   const auto p50_us = [&] {
     return measure_round_trip(*link, kShort.size * kShort.sample_bytes(), rig.duration() / 2).front().value;
   };
   const double alone = p50_us();
-  Client client(shared_memory_of(rig));
+  Client client(endpoint);
   std::vector<Stream> idle;
   idle.reserve(kIdleStreams);
   while (idle.size() < kIdleStreams)

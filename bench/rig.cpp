@@ -31,11 +31,11 @@ std::string daemon_config(const DaemonSetup& setup, const std::string& socket) {
   if (!setup.defaults) {
     yaml += fmt::format(
         "  shared_memory: {}\n"
-        "limits: {{memory: 64GiB, gpu_memory: 16GiB}}\n"
+        "limits: {{memory: 64GiB, gpu_memory: 16GiB, {}}}\n"
         "engine:\n"
         "  backend: {}\n"
         "  {}\n",
-        socket, setup.cpu_backend ? "cpu" : "gpu", setup.engine);
+        socket, setup.limits, setup.cpu_backend ? "cpu" : "gpu", setup.engine);
   } else if (setup.cpu_backend) {
     yaml += "engine: {backend: cpu}\n";
   }

@@ -24,6 +24,8 @@ struct DaemonSetup {
   bool defaults = false;
   /// The entries of `pipelines`, in YAML. They do not go with `source`.
   std::string pipelines;
+  /// More keys of `limits`, in YAML.
+  std::string limits;
 
   bool operator==(const DaemonSetup&) const = default;
 };

@@ -53,6 +53,11 @@ def quick_report(bin_dir, backend, cases, *more):
     return report["cases"], {target["label"]: target for target in report["targets"]}
 
 
+def test_a_round_trip_is_measured_beside_idle_streams(bin_dir):
+    cases, _ = quick_report(bin_dir, "cpu", "idle-streams")
+    assert min(cases["idle-streams"]["figures"][name] for name in ("p50_us", "alone_us", "verified")) > 0
+
+
 def test_writes_are_verified_and_held_against_their_floors(bin_dir, backend):
     cases, targets = quick_report(bin_dir, backend, "write-block,write-tcp-complex,floor-socket-complex")
     figures = {name: case["figures"] for name, case in cases.items()}
