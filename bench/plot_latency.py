@@ -17,7 +17,7 @@ def draw_paces(axes: Any, report: dict[str, Any]) -> None:
         times = [(values(report, case, "p50_us") or [math.nan])[0] for case in cases]
         axes.plot(PACE_HEADS, times, style, color=colour, label=label.replace("`", ""))
     axes.set(xlabel="time between blocks", ylabel="round trip, p50 (µs)", ylim=(0, None))
-    axes.legend(loc="lower right")
+    axes.legend(loc="upper left")
 
 
 def draw(report: dict[str, Any]) -> Any:
