@@ -173,7 +173,7 @@ def read_only(array):
         (np.empty((4, 8), ">c8"), TypeError, "out holds >c8; expected complex64"),
         (np.empty((4, 8), "c8", order="F"), ValueError, "expected a C-contiguous array"),
         (read_only(np.empty((4, 8), "c8")), ValueError, "out is read-only"),
-        ([[0j] * 8] * 4, TypeError, "out is a list"),
+        ([[0j] * 8] * 4, TypeError, "out has type list"),
     ],
 )
 def test_a_wrong_out_is_refused(shm_client, out, error, message):

@@ -115,7 +115,7 @@ def _transform_and_mirror(on_daemon: RowTransform, rows: Array, spectra: Array) 
 
 def _check_out(out: object, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
     if not isinstance(out, np.ndarray):
-        raise TypeError(f"out is a {type(out).__name__}; expected an ndarray")
+        raise TypeError(f"out has type {type(out).__name__}; expected an ndarray")
     if out.dtype != dtype:
         raise TypeError(f"out holds {out.dtype}; expected {dtype}, as the input's precision gives")
     if out.shape != shape:

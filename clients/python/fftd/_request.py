@@ -62,7 +62,9 @@ class OpenRequest:
 
     def _product(self, name: str, settings: object) -> Header:
         if not isinstance(settings, Mapping):
-            raise SettingsError(f"product {name} is a {type(settings).__name__}; expected a dict of settings")
+            raise SettingsError(
+                f"product {name} has type {type(settings).__name__}; expected a dict of settings"
+            )
         return self._settings(settings, f"product {name}: ")
 
     def _value(self, value: Any, setting: str) -> object:
