@@ -69,10 +69,10 @@ HEADLINES = [
     ),
     (
         "a ring filled in place: complex spectra, single / double",
-        "the bus",
+        "a bare cuFFT pipeline",
         ["shm complex, single", "shm complex, double"],
     ),
-    ("a ring filled in place: averaged spectra", "the bus", ["shm averaged psd"]),
+    ("a ring filled in place: averaged spectra", "a bare cuFFT pipeline", ["shm averaged psd"]),
     (
         "8,000-byte VITA 49 packets on one socket into averaged spectra, none lost",
         "a bare socket",
